@@ -1,0 +1,51 @@
+"""Plots that a run keeps."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+import numpy as np
+from matplotlib.figure import Figure
+
+from retina_lightning.files import atomic
+
+Points = Sequence[Mapping[str, float]]
+
+
+def save_figure(figure: Figure, path: Path) -> None:
+    with atomic(path) as partial:
+        figure.savefig(partial, dpi=110)
+
+
+def curves_figure(curves: Mapping[str, Points]) -> Figure:
+    """ROC and precision-recall curves side by side, from `Curve.points`."""
+    figure = Figure(figsize=(9, 4.2), layout="constrained")
+    panels = (
+        ("ROC", "false_positive_rate", "recall"),
+        ("Precision and recall", "recall", "precision"),
+    )
+    for axes, (title, x, y) in zip(figure.subplots(1, 2), panels, strict=True):
+        lines = [
+            axes.plot([p[x] for p in points], [p[y] for p in points])[0]
+            for points in curves.values()
+        ]
+        axes.set(title=title, xlabel=x.replace("_", " "), ylabel=y, xlim=(0, 1), ylim=(0, 1.01))
+        axes.grid(alpha=0.3)
+    for text in (
+        figure.axes[0]
+        .legend(lines[:12], list(curves)[:12], loc="lower right", fontsize=8)
+        .get_texts()
+    ):
+        text.set_parse_math(False)
+    return figure
+
+
+def confusion_figure(matrix: np.ndarray) -> Figure:
+    figure = Figure(figsize=(4.5, 4), layout="constrained")
+    axes = figure.subplots()
+    shares = matrix / np.maximum(matrix.sum(axis=1, keepdims=True), 1)
+    axes.imshow(shares, cmap="Blues", vmin=0, vmax=1)
+    for (row, column), count in np.ndenumerate(matrix):
+        colour = "white" if shares[row, column] > 0.5 else "black"
+        axes.text(column, row, str(count), ha="center", va="center", color=colour)
+    axes.set(xlabel="predicted grade", ylabel="true grade")
+    return figure

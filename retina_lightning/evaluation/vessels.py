@@ -1,0 +1,59 @@
+"""Vessel metrics from histograms, so that memory does not grow with the pixels scored."""
+
+import numpy as np
+
+from retina_lightning.evaluation.counts import Curve, binary_metrics, ratio
+
+# Thresholds lie halfway between 8-bit levels, so a saved map gives the same mask. Each is the
+# edge of a bin, as is one half.
+_FINE = 128
+LEVELS = 2 * 255 * _FINE
+_CANDIDATES = np.arange(1, 2 * 255, 2) * _FINE
+
+
+def histogram(probability: np.ndarray, truth: np.ndarray) -> np.ndarray:
+    """(2, LEVELS) counts of background and vessel pixels by probability."""
+    levels = np.minimum((probability.ravel() * np.float32(LEVELS)).astype(np.intp), LEVELS - 1)
+    levels[truth.ravel()] += LEVELS
+    return np.bincount(levels, minlength=2 * LEVELS).reshape(2, LEVELS)
+
+
+def best_threshold(counts: np.ndarray) -> float:
+    """The threshold of highest F1. Among equals, the nearest to one half."""
+    f1 = np.nan_to_num(Curve(counts).f1[_CANDIDATES])
+    best = _CANDIDATES[f1 == f1.max()] / LEVELS
+    return float(best[np.abs(best - 0.5).argmin()])
+
+
+def confusion(counts: np.ndarray, threshold: float) -> tuple[float, float, float, float]:
+    """tp, fp, fn, tn."""
+    return Curve(counts).counts(round(threshold * LEVELS))
+
+
+def vessel_metrics(counts: np.ndarray, threshold: float) -> dict[str, float]:
+    curve = Curve(counts)
+    return binary_metrics(*confusion(counts, threshold)) | {
+        "auc": curve.auc,
+        "pr_auc": curve.average_precision,
+        "f1_at_half": float(curve.f1[LEVELS // 2]),
+    }
+
+
+def centreline_counts(truth: np.ndarray, masks: list[np.ndarray]) -> list[np.ndarray]:
+    """For each mask, two rows: its skeleton's pixels within the truth and in all, then the reverse."""
+    from skimage.morphology import skeletonize
+
+    true_line = skeletonize(truth)
+    pairs = [((skeletonize(mask), truth), (true_line, mask)) for mask in masks]
+    return [
+        np.array([(np.count_nonzero(line & other), np.count_nonzero(line)) for line, other in pair])
+        for pair in pairs
+    ]
+
+
+def cldice(counts: np.ndarray) -> float:
+    """Centreline Dice (Shit et al., 2021) of summed `centreline_counts`."""
+    precision, sensitivity = (ratio(*pair) for pair in counts)
+    if precision == 0 or sensitivity == 0:
+        return 0.0
+    return ratio(2 * precision * sensitivity, precision + sensitivity)

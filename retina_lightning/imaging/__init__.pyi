@@ -1,0 +1,13 @@
+from .enhancement import CLAHE as CLAHE
+from .enhancement import Equalise as Equalise
+from .enhancement import Gamma as Gamma
+from .enhancement import GaussianFilter as GaussianFilter
+from .enhancement import GreenChannel as GreenChannel
+from .enhancement import Grey as Grey
+from .enhancement import LocalContrast as LocalContrast
+from .enhancement import Normalise as Normalise
+from .enhancement import Standardise as Standardise
+from .enhancement import Step as Step
+from .field_of_view import estimate_field_of_view as estimate_field_of_view
+from .reading import read_mask as read_mask
+from .reading import read_photograph as read_photograph

@@ -1,0 +1,53 @@
+"""Pictures for people to look at."""
+
+import cv2
+import numpy as np
+
+from retina_lightning.imaging.enhancement import to_bytes
+
+_HIT, _FALSE, _MISSED = (255, 255, 255), (230, 120, 0), (0, 160, 255)
+
+
+def shrink(image: np.ndarray, side: int) -> np.ndarray:
+    """Scale down so that the longer side is at most `side`."""
+    scale = side / max(image.shape[:2])
+    if scale >= 1:
+        return image
+    size = [max(1, round(length * scale)) for length in image.shape[1::-1]]
+    return cv2.resize(image, size, interpolation=cv2.INTER_AREA)
+
+
+def overlay(photograph: np.ndarray, mask: np.ndarray) -> np.ndarray:
+    """The photograph with the mask in cyan."""
+    tint = np.c_[0.25 * np.eye(3), (0, 190, 190)]
+    return cv2.copyTo(cv2.transform(photograph, tint), mask.view(np.uint8), photograph.copy())
+
+
+def error_overlay(photograph: np.ndarray, mask: np.ndarray, truth: np.ndarray) -> np.ndarray:
+    """White for vessel found, orange for false vessel, blue for vessel missed."""
+    picture = photograph // 3
+    for where, colour in ((mask & truth, _HIT), (mask & ~truth, _FALSE), (~mask & truth, _MISSED)):
+        picture[where] = colour
+    return picture
+
+
+def saliency_overlay(crop: np.ndarray, saliency: np.ndarray) -> np.ndarray:
+    """The crop, lit where the map is above its median. The scale is the picture's own."""
+    raised = (saliency - np.median(saliency)).clip(0)
+    heat = cv2.resize(
+        raised / max(raised.max(), 1e-6), crop.shape[1::-1], interpolation=cv2.INTER_CUBIC
+    )
+    colours = cv2.applyColorMap(to_bytes(heat), cv2.COLORMAP_VIRIDIS)[..., ::-1]
+    share = 0.6 * heat.clip(0, 1)[..., None] * crop.any(axis=2, keepdims=True)
+    return (crop * (1 - share) + colours * share).astype(np.uint8)
+
+
+def contact_sheet(pictures: list[np.ndarray], side: int, columns: int = 6) -> np.ndarray:
+    """RGB pictures in rows, each in a cell of `side` pixels."""
+    columns = min(columns, len(pictures))
+    sheet = np.zeros((-(-len(pictures) // columns) * side, columns * side, 3), np.uint8)
+    for index, picture in enumerate(pictures):
+        small = shrink(picture, side)
+        top, left = index // columns * side, index % columns * side
+        sheet[top : top + small.shape[0], left : left + small.shape[1]] = small
+    return sheet

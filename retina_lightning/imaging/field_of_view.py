@@ -1,0 +1,86 @@
+"""Find the part of a photograph that shows the retina."""
+
+import cv2
+import numpy as np
+
+from retina_lightning.errors import InputError
+
+# Scores are comparable only under one estimator: raise this when its masks change.
+VERSION = 1
+_SIDE = 512
+
+
+def estimate_field_of_view(photograph: np.ndarray) -> np.ndarray:
+    """Return the (H, W) bool field of view of an (H, W, 3) uint8 photograph.
+
+    The surround is the colour that the corners share. At each of several thresholds, the
+    largest region that differs from it gives a convex hull, so shadows leave no holes and text
+    in a corner is dropped. The hull that best follows an edge wins. If none follows one, there
+    is no surround and the field of view is the whole photograph.
+    """
+    height, width = photograph.shape[:2]
+    step = max(1, round(max(height, width) / _SIDE))
+    step = min(step, height, width)
+    whole = photograph[: height - height % step, : width - width % step]
+    small = cv2.resize(whole, (width // step, height // step), interpolation=cv2.INTER_AREA)
+    small = cv2.medianBlur(small, 5)
+    if max(cv2.meanStdDev(small)[1].ravel()) < 0.5:
+        raise InputError("no retina is visible: the photograph is black or of one flat colour")
+
+    outline = _outline(small)
+    if outline is None:
+        return np.ones((height, width), bool)
+    # Points on the frame stay on it; the rest go to the centre of the pixels they stand for.
+    points = (outline + 0.5) * step - 0.5
+    points[outline == 0] = 0
+    points = np.where(outline == np.array(small.shape[1::-1]) - 1, (width - 1, height - 1), points)
+    mask = np.zeros((height, width), np.uint8)
+    cv2.fillConvexPoly(mask, np.rint(points).astype(np.int32), 1)
+    return mask.view(bool)
+
+
+def _outline(small: np.ndarray) -> np.ndarray | None:
+    """The (N, 2) corners of the field of view, or None where there is no surround."""
+    distance = _distance_from_surround(small)
+    height, width = distance.shape
+    centre = distance[height // 4 : height - height // 4, width // 4 : width - width // 4]
+    contrast = float(np.percentile(centre[::2, ::2], 75))
+    # A ratio, so that the rim counts as an edge where the retina is in deep shadow.
+    ratio = np.log(distance + np.float32(1 + 0.03 * contrast))
+    edges = cv2.morphologyEx(ratio, cv2.MORPH_GRADIENT, np.ones((3, 3), np.uint8))
+    # Wide enough to take off the tab that many cameras put on the rim.
+    opening = np.ones((min(height, width) // 40 * 2 + 1,) * 2, np.uint8)
+
+    best, best_rank = None, -np.inf
+    for level in np.unique((contrast * np.geomspace(0.015, 0.7, 10)).astype(int)):
+        region = cv2.morphologyEx((distance > level).view(np.uint8), cv2.MORPH_OPEN, opening)
+        contours = cv2.findContours(region, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0]
+        if not contours:
+            break
+        hull = cv2.convexHull(max(contours, key=cv2.contourArea))
+        line = cv2.polylines(np.zeros_like(distance), [hull], True, 1).view(bool)
+        strength = edges[2:-2, 2:-2][line[2:-2, 2:-2]]
+        support = float((np.tanh(2 * strength) - 0.45).sum())
+        # A hull that has leaked into an uneven surround runs along the frame.
+        rank = support - 0.5 * (np.count_nonzero(line) - strength.size)
+        if support > 0.05 * min(height, width) and rank > best_rank:
+            best, best_rank = hull, rank
+    if best is None:
+        return None
+    # A small bright region within more retina is the optic disc of a tight crop.
+    if cv2.contourArea(best) < 0.15 * distance.size and np.median(distance) > 4:
+        return None
+    return best[:, 0]
+
+
+def _distance_from_surround(small: np.ndarray) -> np.ndarray:
+    """How far each pixel is from the colour of the corners. Blank white is surround too."""
+    side = max(1, min(small.shape[:2]) // 20)
+    ends = (slice(side), slice(-side, None))
+    corners = np.concatenate([small[y, x].reshape(-1, 3) for y in ends for x in ends])
+    channels = zip(cv2.split(small), np.median(corners, axis=0), strict=True)
+    distance = np.maximum.reduce(
+        [cv2.absdiff(channel, np.full_like(channel, level)) for channel, level in channels]
+    )
+    distance[cv2.inRange(small, np.full(3, 250), np.full(3, 255)) > 0] = 0
+    return distance

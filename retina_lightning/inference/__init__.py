@@ -1,0 +1,1 @@
+"""From a photograph to a result, with any network and without torch."""

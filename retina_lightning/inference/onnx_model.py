@@ -1,0 +1,45 @@
+"""Open an exported model with ONNX Runtime."""
+
+from collections.abc import Collection, Sequence
+from pathlib import Path
+
+import numpy as np
+import onnxruntime
+
+from retina_lightning.errors import UserError
+from retina_lightning.inference.description import KEY, Description, damaged
+from retina_lightning.inference.predictors import GradeModel, VesselModel, make_model
+
+
+def load_onnx(
+    path: Path, device: str, threads: int, allow: Collection[str]
+) -> VesselModel | GradeModel:
+    providers: list[str | tuple[str, dict[str, str]]] = ["CPUExecutionProvider"]
+    if device != "cpu":
+        kind, _, index = device.partition(":")
+        if kind != "cuda" or "CUDAExecutionProvider" not in onnxruntime.get_available_providers():
+            raise UserError(
+                f"ONNX Runtime cannot use the device {device!r} here. For CUDA install "
+                "onnxruntime-gpu, or give a checkpoint as the model."
+            )
+        providers.insert(0, ("CUDAExecutionProvider", {"device_id": index or "0"}))
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = threads
+    options.log_severity_level = 4
+    # Spinning threads would take cores from decoding, and a plan per image size would pile up.
+    options.add_session_config_entry("session.force_spinning_stop", "1")
+    options.enable_mem_pattern = False
+    contents = path.read_bytes()
+    try:
+        session = onnxruntime.InferenceSession(contents, options, providers, enable_fallback=False)
+    except Exception as error:  # ONNX Runtime's errors share no narrower base.
+        raise damaged(path, "ONNX Runtime cannot load it") from error
+    metadata = session.get_modelmeta().custom_metadata_map
+    if KEY not in metadata:
+        raise damaged(path, "it holds no preparation or threshold")
+    name = session.get_inputs()[0].name
+
+    def run(batch: np.ndarray) -> Sequence[np.ndarray]:
+        return session.run(None, {name: batch})
+
+    return make_model(Description.from_json(metadata[KEY], path, allow), run)

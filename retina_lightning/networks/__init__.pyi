@@ -1,0 +1,2 @@
+from .eamr import EAMRNet as EAMRNet
+from .fast_unet import FastUNet as FastUNet

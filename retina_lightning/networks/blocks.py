@@ -1,0 +1,98 @@
+"""Parts that several networks share."""
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+
+def conv_norm(
+    inputs: int, outputs: int, size: int = 3, stride: int = 1, dilation: int = 1
+) -> nn.Sequential:
+    """Convolution and batch normalisation. The size is kept, or divided by `stride`."""
+    padding = dilation * (size - 1) // 2
+    convolution = nn.Conv2d(inputs, outputs, size, stride, padding, dilation, bias=False)
+    return nn.Sequential(convolution, nn.BatchNorm2d(outputs))
+
+
+def conv_norm_relu(
+    inputs: int, outputs: int, size: int = 3, stride: int = 1, dilation: int = 1
+) -> nn.Sequential:
+    return conv_norm(inputs, outputs, size, stride, dilation).append(nn.ReLU(inplace=True))
+
+
+class Residual(nn.Module):
+    """body(x) + shortcut(x)."""
+
+    def __init__(self, body: nn.Module, shortcut: nn.Module | None = None) -> None:
+        super().__init__()
+        self.body = body
+        self.shortcut = shortcut or nn.Identity()
+
+    def forward(self, features: Tensor) -> Tensor:
+        return self.body(features) + self.shortcut(features)
+
+
+class Parallel(nn.ModuleList):
+    """Run every branch on one input and concatenate the channels."""
+
+    def forward(self, features: Tensor) -> Tensor:
+        shape = (-1, -1, *features.shape[2:])
+        return torch.cat([branch(features).expand(shape) for branch in self], dim=1)
+
+
+class GlobalMean(nn.Module):
+    """(B, C, H, W) to (B, C, 1, 1)."""
+
+    def forward(self, features: Tensor) -> Tensor:
+        return F.adaptive_avg_pool2d(features, 1)
+
+
+class DropBlock(nn.Module):
+    """Zero square regions of each channel while training (Ghiasi et al., 2018).
+
+    One channels-last mask serves the whole batch, which on a CPU costs a small part of what
+    a mask per image does.
+    """
+
+    def __init__(self, share: float, size: int) -> None:
+        super().__init__()
+        self.share, self.size = share, size
+
+    def forward(self, features: Tensor) -> Tensor:
+        if not self.training or not self.share:
+            return features
+        _, channels, height, width = features.shape
+        size = min(self.size, height, width)
+        rows, columns = height - size + 1, width - size + 1
+        blocks = self.share * channels * height * width / size**2
+        # Blocks are few, so drawing their corners is far cheaper than a draw for every pixel.
+        count = int(blocks + torch.rand(()))
+        device = features.device
+        top, left, channel = (
+            torch.randint(end, (count, 1, 1), device=device) for end in (rows, columns, channels)
+        )
+        span = torch.arange(size, device=device)
+        keep = torch.ones(1, height, width, channels, device=device)
+        keep[0, top + span[:, None], left + span, channel] = 0
+        keep /= keep.mean().clamp(min=1e-3)
+        return features * keep.permute(0, 3, 1, 2).to(features.dtype)
+
+
+class Segmenter(nn.Module):
+    """A network that pools, and so needs sides that are multiples of `stride`.
+
+    `forward` takes (B, C, H, W) of any size and gives (B, 1, H, W) logits. In training, a
+    network with deep supervision gives further channels after the main one.
+    """
+
+    stride = 1
+
+    def logits(self, image: Tensor) -> Tensor:
+        raise NotImplementedError
+
+    def forward(self, image: Tensor) -> Tensor:
+        height, width = image.shape[-2:]
+        below, right = (
+            (side + self.stride - 1) // self.stride * self.stride - side for side in (height, width)
+        )
+        return self.logits(F.pad(image, (0, right, 0, below)))[..., :height, :width]

@@ -1,0 +1,46 @@
+"""Run a network on arrays, in the fastest way that the hardware has."""
+
+import threading
+from collections.abc import Sequence
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+
+def half_precision(device: torch.device) -> torch.dtype | None:
+    """The 16-bit type that this device computes natively. Emulation is slower than 32 bits."""
+    if device.type == "cuda":
+        native = torch.cuda.is_bf16_supported(including_emulation=False)
+        return torch.bfloat16 if native else torch.float16
+    capabilities = torch.cpu.get_capabilities()
+    if device.type == "cpu" and (capabilities.get("avx512_bf16") or capabilities.get("amx_bf16")):
+        return torch.bfloat16
+    return None
+
+
+class ChannelsLast(nn.Module):
+    """Take (B, H, W, C) as prepared photographs come, and always give a tuple."""
+
+    def __init__(self, network: nn.Module) -> None:
+        super().__init__()
+        self.network = network
+
+    def forward(self, batch: Tensor) -> tuple[Tensor, ...]:
+        outputs = self.network(batch.permute(0, 3, 1, 2))
+        return outputs if isinstance(outputs, tuple) else (outputs,)
+
+
+class TorchRunner:
+    """A `Runner` on a network that is already on `device` and in evaluation mode."""
+
+    def __init__(self, network: nn.Module, device: torch.device, mixed_precision: bool) -> None:
+        self.network, self.device = ChannelsLast(network), device
+        self.dtype = half_precision(device) if mixed_precision else None
+        self.lock = threading.Lock()  # torch already spreads one call over every core.
+
+    def __call__(self, batch: np.ndarray) -> Sequence[np.ndarray]:
+        autocast = torch.autocast(self.device.type, self.dtype, enabled=self.dtype is not None)
+        with self.lock, torch.inference_mode(), autocast:
+            outputs = self.network(torch.tensor(batch, device=self.device))
+            return [output.float().cpu().numpy() for output in outputs]

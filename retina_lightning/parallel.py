@@ -1,0 +1,49 @@
+"""Work through many photographs on every core, without holding more than a few."""
+
+from collections import deque
+from collections.abc import Callable, Collection, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import TypeVar
+
+from tqdm import tqdm
+
+from retina_lightning.errors import InputError
+from retina_lightning.files import cores
+
+T = TypeVar("T")
+R = TypeVar("R")
+MOST_WORKERS = 16
+
+
+def workers_for(items: int) -> int:
+    return max(1, min(cores(), MOST_WORKERS, items))
+
+
+def each(work: Callable[[T], R], items: Collection[T], label: str) -> Iterator[R]:
+    """`map` on threads, in order, with a progress bar. OpenCV and NumPy release the GIL."""
+    workers = workers_for(len(items))
+    pending: deque[Future[R]] = deque()
+    pool = ThreadPoolExecutor(workers)
+    try:
+        with tqdm(
+            total=len(items), desc=label, unit="image", delay=1, leave=False, mininterval=0.5
+        ) as bar:
+            for index, item in enumerate(items, start=1):
+                pending.append(pool.submit(work, item))
+                while len(pending) > (2 * workers if index < len(items) else 0):
+                    yield pending.popleft().result()
+                    bar.update()
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+
+def attempt(work: Callable[[T], R]) -> Callable[[T], R | InputError]:
+    """Return a bad file's error as the result, so that the rest go on."""
+
+    def attempted(item: T) -> R | InputError:
+        try:
+            return work(item)
+        except InputError as error:
+            return InputError(str(error))  # Without the traceback, which holds the pixels.
+
+    return attempted

@@ -1,0 +1,1 @@
+"""Statistics over runs, tables and the comparison page."""
