@@ -70,6 +70,7 @@ class RetinaData(LightningDataModule):
         self.preparation = Preparation()
         self.seed = 0
         self.train_on_validation = False
+        self.may_download = True
         self.split_is_ours = False  # Whether the test part was drawn here, for want of one given.
         self.left_out: list[str] = []  # What could not be used, and why.
         self._fingerprints: dict[Sample, frozenset[str]] = {}
@@ -111,6 +112,10 @@ class RetinaData(LightningDataModule):
 
     def download(self) -> None:
         """Fetch the dataset if it is open and absent."""
+
+    def __getstate__(self) -> dict[str, Any]:
+        # Loader processes that are spawned get a copy, and have no use for the Trainer.
+        return vars(self) | {"trainer": None}
 
     @property
     def name(self) -> str:

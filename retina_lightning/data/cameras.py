@@ -39,7 +39,7 @@ class OtherCamera(ImageOnlyTransform):
             img = cv2.GaussianBlur(img, (0, 0), sigmas[0], sigmaY=sigmas[1])
         elif random.random() < 0.3:
             img = cv2.addWeighted(img, 1.8, cv2.GaussianBlur(img, (0, 0), 2.0), -0.8, 0)
-        gain = np.exp(random.normal(-0.1, 0.3) + 0.3 * _field(random, img.shape, 64)).astype(
+        gain = np.exp(random.normal(-0.15, 0.35) + 0.3 * _field(random, img.shape, 64)).astype(
             np.float32
         )
         mixing = np.eye(3)

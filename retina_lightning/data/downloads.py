@@ -57,7 +57,7 @@ def obtain(archives: Sequence[Archive], folder: Path, target: Path) -> None:
 
 
 def _fetch(archive: Archive, target: Path, archives: Sequence[Archive], folder: Path) -> None:
-    reason = "its licence does not allow an automatic download"
+    reason = "was not fetched"
     if archive.sha256:
         try:
             return _unpack(_retrieve(archive.page, archive.sha256), target)

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
+from typing import Any
 
 import albumentations
 import cv2
@@ -57,40 +58,52 @@ class Warp:
         return cv2.getRotationMatrix2D((0, 0), angle, 1 / zoom)[:, :2] @ matrix
 
 
+class Augmenter:
+    """Cuts a square through a random warp, then applies albumentations transforms."""
+
+    def __init__(self, warp: Warp, augmentations: Sequence[albumentations.BasicTransform]) -> None:
+        self.warp = warp
+        self.transform = albumentations.Compose(list(augmentations)) if augmentations else None
+
+    def __call__(
+        self,
+        random: np.random.Generator,
+        pixels: np.ndarray,
+        labels: np.ndarray | None,
+        centre: tuple[int, int],
+        size: int,
+    ) -> tuple[np.ndarray, Any]:
+        """(size, size, C) pixels around (x, y), and the labels, in 0..1, moved with them."""
+        linear = self.warp.draw(random)
+        matrix = np.c_[linear, centre - linear @ np.full(2, size // 2)]
+
+        def cut(array: np.ndarray, method: int) -> np.ndarray:
+            flags = method | cv2.WARP_INVERSE_MAP
+            return np.atleast_3d(cv2.warpAffine(array, matrix, (size, size), flags=flags))
+
+        arrays = {"image": cut(pixels, cv2.INTER_CUBIC)}
+        if labels is not None:
+            arrays["mask"] = cut(labels, cv2.INTER_LINEAR) * np.float32(1 / 255)
+        if self.transform:
+            self.transform.set_random_seed(int(random.integers(2**31)))
+            arrays = self.transform(**arrays)
+        return arrays["image"], arrays.get("mask")
+
+
 class Patches(Dataset[tuple[np.ndarray, np.ndarray, np.ndarray]]):
     """Maps a key to float32 (pixels (C, S, S), vessel share (1, S, S), weight (1, S, S))."""
 
-    def __init__(
-        self,
-        sources: Sequence[Source],
-        size: int,
-        warp: Warp,
-        augmentations: Sequence[albumentations.BasicTransform],
-    ) -> None:
-        self.sources, self.size, self.warp = sources, size, warp
-        self.augment = albumentations.Compose(list(augmentations)) if augmentations else None
+    def __init__(self, sources: Sequence[Source], size: int, augmenter: Augmenter) -> None:
+        self.sources, self.size, self.augmenter = sources, size, augmenter
 
     def __getitem__(self, key: tuple[int, ...]) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         random = np.random.default_rng(key)
         pixels, labels = self.sources[random.integers(len(self.sources))].arrays()
-        height, width = labels.shape[:2]
         while True:
-            x, y = random.integers((width, height))
+            x, y = random.integers(labels.shape[1::-1])
             if labels[y, x, 1]:
                 break
-        linear = self.warp.draw(random)
-        matrix = np.c_[linear, (x, y) - linear @ np.full(2, self.size // 2)]
-
-        def cut(array: np.ndarray, method: int) -> np.ndarray:
-            flags = method | cv2.WARP_INVERSE_MAP
-            return np.atleast_3d(cv2.warpAffine(array, matrix, (self.size, self.size), flags=flags))
-
-        pixels = cut(pixels, cv2.INTER_CUBIC)
-        labels = cut(labels, cv2.INTER_LINEAR)[..., :2] * np.float32(1 / 255)
-        if self.augment:
-            self.augment.set_random_seed(int(random.integers(2**31)))
-            changed = self.augment(image=pixels, mask=labels)
-            labels = changed["mask"]
-            pixels = changed["image"] * (labels[..., 1:] > 0)
+        pixels, labels = self.augmenter(random, pixels, labels, (x, y), self.size)
         labels = labels.transpose(2, 0, 1)
-        return pixels.transpose(2, 0, 1), labels[:1], labels[1:]
+        # Noise or brightness added to the surround would be something that no photograph has.
+        return pixels.transpose(2, 0, 1) * (labels[1] > 0), labels[:1], labels[1:2]

@@ -10,7 +10,7 @@ from albumentations import BasicTransform
 from torch.utils.data import DataLoader
 
 from retina_lightning.data.base import RetinaData
-from retina_lightning.data.patches import Patches, Source, Warp
+from retina_lightning.data.patches import Augmenter, Patches, Source, Warp
 from retina_lightning.data.samples import Sample, digest
 from retina_lightning.errors import UserError
 from retina_lightning.files import atomic, sha256
@@ -67,7 +67,7 @@ class VesselData(RetinaData):
         if not 8 <= patch_size <= 4096 or patches_per_epoch < 1:
             raise UserError("patch_size must be 8 to 4096, and patches_per_epoch 1 or more.")
         self.patch_size, self.patches_per_epoch = patch_size, patches_per_epoch
-        self.warp, self.augmentations = warp, augmentations
+        self.augmenter = Augmenter(warp, augmentations)
         self.diameters: dict[Sample, int] = {}
 
     def fingerprints(self, sample: Sample) -> frozenset[str]:
@@ -107,5 +107,5 @@ class VesselData(RetinaData):
 
     def train_dataloader(self) -> DataLoader[Any]:
         sources = list(each(self.source, self.training, "Preparing"))
-        patches = Patches(sources, self.patch_size, self.warp, self.augmentations)
+        patches = Patches(sources, self.patch_size, self.augmenter)
         return self.loader(patches, self.patches_per_epoch)

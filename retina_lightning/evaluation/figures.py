@@ -4,6 +4,8 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
+from matplotlib.artist import Artist
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from retina_lightning.files import atomic
@@ -14,6 +16,14 @@ Points = Sequence[Mapping[str, float]]
 def save_figure(figure: Figure, path: Path) -> None:
     with atomic(path) as partial:
         figure.savefig(partial, dpi=110)
+
+
+def add_legend(axes: Axes, lines: Mapping[str, Artist]) -> None:
+    """A legend in which a user's names are not read as mathematics."""
+    for text in axes.legend(
+        lines.values(), lines.keys(), loc="lower right", fontsize=8
+    ).get_texts():
+        text.set_parse_math(False)
 
 
 def curves_figure(curves: Mapping[str, Points]) -> Figure:
@@ -30,12 +40,7 @@ def curves_figure(curves: Mapping[str, Points]) -> Figure:
         ]
         axes.set(title=title, xlabel=x.replace("_", " "), ylabel=y, xlim=(0, 1), ylim=(0, 1.01))
         axes.grid(alpha=0.3)
-    for text in (
-        figure.axes[0]
-        .legend(lines[:12], list(curves)[:12], loc="lower right", fontsize=8)
-        .get_texts()
-    ):
-        text.set_parse_math(False)
+    add_legend(figure.axes[0], dict(zip(curves, lines, strict=True)))
     return figure
 
 

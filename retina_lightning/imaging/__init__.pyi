@@ -5,6 +5,7 @@ from .enhancement import GaussianFilter as GaussianFilter
 from .enhancement import GreenChannel as GreenChannel
 from .enhancement import Grey as Grey
 from .enhancement import LocalContrast as LocalContrast
+from .enhancement import MedianBackground as MedianBackground
 from .enhancement import Normalise as Normalise
 from .enhancement import Standardise as Standardise
 from .enhancement import Step as Step

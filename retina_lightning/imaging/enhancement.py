@@ -122,6 +122,27 @@ class GaussianFilter(Step):
 
 
 @dataclass(frozen=True)
+class MedianBackground(Step):
+    """Subtract each pixel's local median from one channel in 0..1, and centre the rest on one half.
+
+    Args:
+        size: The window's side, as a share of the image's longer side.
+        gain: Multiplies the difference.
+    """
+
+    size: float = 0.05
+    gain: float = 2.0
+
+    def __call__(self, image: np.ndarray, inside: np.ndarray) -> np.ndarray:
+        side = self.size * max(inside.shape)
+        filled = np.where(inside[..., None], image, local_mean(image, inside, side / 2))
+        background = np.atleast_3d(cv2.medianBlur(to_bytes(filled), int(side) | 1)) * np.float32(
+            1 / 255
+        )
+        return (0.5 + self.gain * (filled - background)).clip(0, 1)
+
+
+@dataclass(frozen=True)
 class LocalContrast(Step):
     """(image - background) / background, in units of its own median size.
 

@@ -2,7 +2,6 @@
 
 import gzip
 import io
-import os
 import warnings
 import zlib
 from contextlib import suppress
@@ -18,7 +17,24 @@ from retina_lightning.files import atomic
 MAX_PIXELS = 100_000_000
 MAX_BYTES = 8 * MAX_PIXELS
 SUFFIXES = frozenset(
-    [".jpg", ".jpeg", ".jpe", ".jfif", ".png", ".tif", ".tiff", ".bmp", ".gif", ".ppm", ".pgm", ".pbm", ".pnm", ".webp", ".jp2", ".avif"]
+    [
+        ".jpg",
+        ".jpeg",
+        ".jpe",
+        ".jfif",
+        ".png",
+        ".tif",
+        ".tiff",
+        ".bmp",
+        ".gif",
+        ".ppm",
+        ".pgm",
+        ".pbm",
+        ".pnm",
+        ".webp",
+        ".jp2",
+        ".avif",
+    ]
 )
 # Recognised, so that such a file gets a message and is not passed over in silence.
 UNREAD_FORMATS = {
@@ -50,30 +66,6 @@ def image_stem(name: str) -> str:
     suffix = image_suffix(name)
     known = suffix in SUFFIXES or suffix in UNREAD_FORMATS
     return name[: name.lower().rindex(suffix)] if known else name
-
-
-def find_images(folder: Path) -> list[Path]:
-    """Every image file below a folder, sorted, without hidden files and archive litter."""
-    found: list[Path] = []
-    visited = set()
-    for parent, folders, names in os.walk(folder, followlinks=True, onerror=_raise):
-        visited.add(os.path.realpath(parent))
-        folders[:] = [
-            name
-            for name in folders
-            if not name.startswith((".", "__MACOSX"))
-            and os.path.realpath(Path(parent, name)) not in visited
-        ]
-        found += [
-            Path(parent, name)
-            for name in names
-            if not name.startswith(".") and image_stem(name) != name
-        ]
-    return sorted(found)
-
-
-def _raise(error: OSError) -> None:
-    raise error
 
 
 def read_photograph(path: Path, enough: int | None = None) -> np.ndarray:

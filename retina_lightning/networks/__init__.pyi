@@ -1,2 +1,10 @@
 from .eamr import EAMRNet as EAMRNet
+from .esrgan import ESRGAN as ESRGAN
 from .fast_unet import FastUNet as FastUNet
+from .gofed import GOFED as GOFED
+from .gofed import FuzzyEdges as FuzzyEdges
+from .grader import OrdinalGrader as OrdinalGrader
+from .library import LibraryNet as LibraryNet
+from .residual_attention import ResidualAttentionUNet as ResidualAttentionUNet
+from .serr import SERRUNet as SERRUNet
+from .vgg import VGGEnsemble as VGGEnsemble

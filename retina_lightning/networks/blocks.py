@@ -1,5 +1,6 @@
 """Parts that several networks share."""
 
+
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
@@ -18,6 +19,14 @@ def conv_norm_relu(
     inputs: int, outputs: int, size: int = 3, stride: int = 1, dilation: int = 1
 ) -> nn.Sequential:
     return conv_norm(inputs, outputs, size, stride, dilation).append(nn.ReLU(inplace=True))
+
+
+def descend(levels: nn.ModuleList, image: Tensor) -> list[Tensor]:
+    """Each level's output, with the size halved by max pooling between levels."""
+    outputs: list[Tensor] = []
+    for level in levels:
+        outputs.append(level(F.max_pool2d(outputs[-1], 2) if outputs else image))
+    return outputs
 
 
 class Residual(nn.Module):

@@ -23,7 +23,7 @@ class FastUNet(Segmenter):
     """
 
     def __init__(
-        self, in_channels: int = 3, widths: Sequence[int] = (16, 32, 48, 64), blocks: int = 1
+        self, in_channels: int = 3, widths: Sequence[int] = (16, 32, 64, 96), blocks: int = 1
     ) -> None:
         super().__init__()
         self.stride = 2 ** len(widths)

@@ -1,0 +1,5 @@
+extends: ../serr_stare.yaml
+model:
+  init_args:
+    network:
+      init_args: {recurrent: false}

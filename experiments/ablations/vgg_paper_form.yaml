@@ -1,0 +1,5 @@
+extends: vgg_single.yaml
+model:
+  init_args:
+    network:
+      init_args: {shared: false}

@@ -1,0 +1,3 @@
+extends: vgg_single.yaml
+model:
+  init_args: {learning_rate: 0.01}

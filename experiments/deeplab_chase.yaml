@@ -1,0 +1,5 @@
+extends: unet_chase.yaml
+model:
+  init_args:
+    network:
+      init_args: {decoder: DeepLabV3Plus}

@@ -1,0 +1,3 @@
+extends: fast_unet_chase.yaml
+data:
+  class_path: retina_lightning.data.DRIVE

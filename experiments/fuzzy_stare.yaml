@@ -1,0 +1,3 @@
+extends: fuzzy_chase.yaml
+data:
+  class_path: retina_lightning.data.STARE

@@ -1,0 +1,3 @@
+extends: residual_attention_stare.yaml
+data:
+  class_path: retina_lightning.data.CHASEDB1

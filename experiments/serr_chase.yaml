@@ -1,0 +1,3 @@
+extends: serr_stare.yaml
+data:
+  class_path: retina_lightning.data.CHASEDB1

@@ -1,0 +1,3 @@
+extends: unet_chase.yaml
+data:
+  class_path: retina_lightning.data.STARE

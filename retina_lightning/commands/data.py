@@ -1,0 +1,41 @@
+"""Fetch an open dataset, or report everything that is wrong with a dataset."""
+
+from argparse import ArgumentParser, Namespace
+from pathlib import Path
+
+EXAMPLE = "check my_photographs/"
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument("action", choices=("download", "check"))
+    parser.add_argument(
+        "name",
+        metavar="NAME",
+        help="chase, stare, hrf, drive, deepdrid, kaggle, or a folder, table or config",
+    )
+    parser.add_argument("--split", help="one of the dataset's named splits")
+    parser.add_argument(
+        "--task",
+        choices=("vessels", "grades"),
+        help="of a folder of your own (default: by its labels)",
+    )
+    parser.add_argument(
+        "--sheet",
+        type=Path,
+        metavar="FILE.jpg",
+        help="where the contact sheet goes (default: the cache)",
+    )
+
+
+def run(options: Namespace) -> None:
+    from retina_lightning.files import cache_root
+    from retina_lightning.workflows.checking import check
+    from retina_lightning.workflows.datasets import open_dataset
+
+    data = open_dataset(options.name, options.task, options.split)
+    if options.action == "download":
+        samples = data.samples
+        print(f"{data.name} is ready: {len(samples)} photographs, the first at {samples[0].image}")
+    else:
+        data.may_download = False
+        print(check(data, options.sheet or cache_root() / "sheets" / f"{data.name}.jpg"))

@@ -1,0 +1,19 @@
+"""Write a model as one ONNX file that holds its preparation and threshold too."""
+
+from argparse import ArgumentParser, Namespace
+
+from retina_lightning.commands.shared import add_model
+
+EXAMPLE = "--model fast_unet_chase --output chase.onnx"
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    add_model(parser, device=False)
+    parser.add_argument("--output", "-o", required=True, metavar="FILE.onnx")
+
+
+def run(options: Namespace) -> None:
+    from retina_lightning.workflows.exporting import export
+
+    path = export(**vars(options))
+    print(f"Wrote {path} ({path.stat().st_size / 1e6:.1f} MB). `predict --model` takes it.")

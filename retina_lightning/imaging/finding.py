@@ -1,0 +1,55 @@
+"""Find image files, and pair them by name."""
+
+import os
+import re
+import unicodedata
+from collections.abc import Container
+from pathlib import Path
+
+from retina_lightning.imaging.reading import image_stem
+
+
+def find_images(folder: Path) -> list[Path]:
+    """Every image file below a folder, sorted, without hidden files and archive litter."""
+    found: list[Path] = []
+    visited = set()
+    for parent, folders, names in os.walk(folder, followlinks=True, onerror=_raise):
+        visited.add(os.path.realpath(parent))
+        folders[:] = [
+            name
+            for name in folders
+            if not name.startswith((".", "__MACOSX"))
+            and os.path.realpath(Path(parent, name)) not in visited
+        ]
+        found += [
+            Path(parent, name)
+            for name in names
+            if not name.startswith(".") and image_stem(name) != name
+        ]
+    return sorted(found)
+
+
+def _raise(error: OSError) -> None:
+    raise error
+
+
+def name_key(name: str) -> str:
+    """A relative path without its extension, in the form in which names are compared."""
+    return (
+        unicodedata.normalize("NFC", image_stem(name.replace("\\", "/")))
+        .casefold()
+        .removeprefix("./")
+    )
+
+
+def owner_of(key: str, photographs: Container[str]) -> str | None:
+    """The photograph that a label or mask belongs to: `a`, `a_manual1` and `a.ah` all give `a`.
+
+    A number or an eye is part of a name, so `a_2` and `a_left` do not give `a`.
+    """
+    while key not in photographs:
+        suffix = re.search(r"[-_. ](?!(?:\d+|left|right|l|r|od|os)$)[^-_. /]+$", key)
+        if not suffix:
+            return None
+        key = key[: suffix.start()]
+    return key

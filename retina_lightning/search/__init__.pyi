@@ -1,0 +1,2 @@
+from .sampler import GrasshopperSampler as GrasshopperSampler
+from .study import tune as tune

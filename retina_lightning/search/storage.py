@@ -1,0 +1,130 @@
+"""Open a study that many workers share, and share out its budget."""
+
+import os
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+import optuna
+from filelock import FileLock
+from optuna.exceptions import UpdateFinishedTrialError
+from optuna.storages.journal import JournalFileBackend
+from optuna.trial import FrozenTrial, TrialState
+
+from retina_lightning.errors import InputError, UserError
+from retina_lightning.search.plan import StudyPlan
+from retina_lightning.tracking.address import redact, store_folder
+
+FORMAT = 1
+_MISSED_BEATS = 5
+_MOST_ATTEMPTS = 3
+
+
+def storage_address(given: str | None) -> str:
+    return (
+        given
+        or os.environ.get("RETINA_STUDY_STORAGE")
+        or f"sqlite:///{store_folder() / 'optuna.db'}"
+    )
+
+
+def open_study(name: str, address: str, plan: StudyPlan, definition: str) -> optuna.Study:
+    """Create or join the study. `definition` must be the one that it was created with."""
+    optuna.logging.set_verbosity(optuna.logging.ERROR)
+    with FileLock(store_folder() / ".study.lock"):
+        # Workers on other machines are beyond the lock, and may be building the tables just now.
+        for pause in (0.5, 2, None):
+            try:
+                study = optuna.create_study(
+                    storage=_storage(address),
+                    study_name=name,
+                    direction="maximize",
+                    pruner=plan.make_pruner(),
+                    load_if_exists=True,
+                )
+                break
+            except Exception as error:  # Each database driver has errors of its own.
+                if pause is None:
+                    reason = redact(str(error).splitlines()[0][:300])
+                    raise InputError(
+                        f"The study storage {redact(address)} cannot be opened: {reason}"
+                    ) from None
+                time.sleep(pause)
+    stored = study.user_attrs
+    if (version := stored.get("format", FORMAT)) > FORMAT:
+        raise InputError(
+            f"The study {name!r} has study format {version}, and this version reads up to {FORMAT}. Upgrade retina_lightning."
+        )
+    if stored.get("definition", definition) != definition:
+        raise UserError(
+            f"The study {name!r} began with another experiment, space or metric. Give this one a new --name."
+        )
+    study.set_user_attr("format", FORMAT)
+    study.set_user_attr("definition", definition)
+    return study
+
+
+def _storage(address: str) -> optuna.storages.BaseStorage:
+    if "://" not in address:
+        Path(address).parent.mkdir(parents=True, exist_ok=True)
+        return optuna.storages.JournalStorage(JournalFileBackend(address))
+    patience = {"connect_args": {"timeout": 60}} if address.startswith("sqlite") else {}
+    return optuna.storages.RDBStorage(address, engine_kwargs=patience)
+
+
+def counts(trial: FrozenTrial) -> bool:
+    """Whether a trial uses up budget. One that was lost with its worker does not."""
+    return trial.state != TrialState.WAITING and (
+        trial.state != TrialState.FAIL or "error" in trial.user_attrs
+    )
+
+
+def has_budget(trials: list[FrozenTrial], plan: StudyPlan) -> bool:
+    seconds = sum(
+        trial.duration.total_seconds() for trial in trials if trial.duration and counts(trial)
+    )
+    return sum(map(counts, trials)) < plan.trials and (
+        plan.hours is None or seconds < 3600 * plan.hours
+    )
+
+
+@contextmanager
+def heartbeat(trial: optuna.Trial, seconds: float) -> Iterator[None]:
+    """Optuna's own heartbeat needs a database. This one works on journal files too."""
+    stop = threading.Event()
+
+    def beat() -> None:
+        while not stop.wait(seconds):
+            with suppress(UpdateFinishedTrialError):
+                trial.set_user_attr("heartbeat", time.time())
+
+    trial.set_user_attr("heartbeat", time.time())
+    thread = threading.Thread(target=beat, daemon=True)
+    thread.start()
+    try:
+        yield
+    finally:
+        stop.set()
+        thread.join()
+
+
+def reap(study: optuna.Study, seconds: float) -> list[FrozenTrial]:
+    """Fail the trials of dead workers, and queue them again. Only one worker gets each."""
+    dead = []
+    for trial in study.get_trials(deepcopy=False, states=(TrialState.RUNNING,)):
+        started = trial.datetime_start.timestamp() if trial.datetime_start else time.time()
+        if time.time() - trial.user_attrs.get("heartbeat", started) > _MISSED_BEATS * seconds:
+            with suppress(UpdateFinishedTrialError, ValueError):
+                attempt = trial.user_attrs.get("attempt", 1)
+                if attempt >= _MOST_ATTEMPTS:
+                    # Perhaps the trial is what kills its worker.
+                    optuna.Trial(study, trial._trial_id).set_user_attr(
+                        "error", "Its worker died every time."
+                    )
+                study.tell(trial.number, state=TrialState.FAIL)
+                if attempt < _MOST_ATTEMPTS:
+                    study.enqueue_trial(trial.params, user_attrs={"attempt": attempt + 1})
+                dead.append(trial)
+    return dead

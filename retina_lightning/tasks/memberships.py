@@ -1,0 +1,109 @@
+"""Tuning the fuzzy memberships with the grasshopper optimiser."""
+
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from retina_lightning.data.vessels import VesselData
+from retina_lightning.errors import UserError
+from retina_lightning.evaluation.counts import Curve
+from retina_lightning.grasshopper import Swarm
+from retina_lightning.imaging import fuzzy
+from retina_lightning.networks.gofed import FuzzyEdges
+from retina_lightning.parallel import each
+from retina_lightning.tasks.segmentation import Segmentation
+
+_PIXELS = 160_000
+
+
+class MembershipSearch:
+    """Maximises the best F1 against the vessel labels, on a fixed sample of training pixels."""
+
+    def __init__(self, data: VesselData, agents: int, seed: int) -> None:
+        random = np.random.default_rng(seed)
+        self.photographs, truths = [], []
+        for source in each(data.source, data.training, "Preparing"):
+            pixels, labels = source.arrays()
+            magnitudes = fuzzy.gradients(pixels[..., 0])
+            chosen = random.choice(
+                np.flatnonzero(labels[..., 2]), (1, max(1000, _PIXELS // len(data.training)))
+            )
+            self.photographs.append(
+                (
+                    np.ascontiguousarray(magnitudes.reshape(4, -1)[:, chosen]),
+                    fuzzy.otsu_widths(magnitudes),
+                )
+            )
+            truths.append(labels[..., 0].ravel()[chosen[0]] > 127)
+        self.offsets = 256 * np.concatenate(truths)
+        self.swarm = Swarm.scattered(agents, fuzzy.UNTUNED.size, seed)
+
+    def f1(self, memberships: np.ndarray) -> float:
+        strength = np.concatenate(
+            [fuzzy.edge_strength(*photograph, memberships)[0] for photograph in self.photographs]
+        )
+        counts = np.bincount((strength * 255 + 0.5).astype(int) + self.offsets, minlength=512)
+        return float(np.nanmax(Curve(counts.reshape(2, 256)).f1))
+
+    def step(self, detector: FuzzyEdges, progress: float) -> None:
+        """Move the swarm once, and give the detector the best memberships so far."""
+        self.swarm.step(lambda position: -self.f1(_memberships(position)), progress)
+        detector.memberships.copy_(torch.from_numpy(_memberships(self.swarm.best)))
+
+
+def _memberships(position: np.ndarray) -> np.ndarray:
+    return fuzzy.LOWEST * (fuzzy.HIGHEST / fuzzy.LOWEST) ** position.reshape(fuzzy.UNTUNED.shape)
+
+
+class FuzzyTuning(Segmentation):
+    """A step is one move of the swarm.
+
+    Args:
+        agents: The swarm's size. With 0 the memberships stay, and only the threshold is chosen.
+    """
+
+    single_device = True
+    network: FuzzyEdges
+
+    def __init__(self, agents: int = 20, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        if not isinstance(self.network, FuzzyEdges) or agents < 0:
+            raise UserError(
+                "The FuzzyTuning task needs a FuzzyEdges network, and 0 agents or more."
+            )
+        self.agents = agents
+        self.search: MembershipSearch | None = None
+
+    def setup(self, stage: str) -> None:
+        if self.agents:
+            self.search = MembershipSearch(self.data, self.agents, self.data.seed)
+
+    def train_dataloader(self) -> Any:
+        return list(range(10))
+
+    def configure_optimizers(self) -> Any:
+        # It has nothing to change, but Lightning counts steps by an optimiser's.
+        return torch.optim.SGD([torch.zeros(())], lr=0)
+
+    def training_step(self, batch: Any) -> Tensor:
+        if self.search:
+            self.search.step(self.network, self.progress)
+        return torch.tensor(
+            1 + self.search.swarm.best_cost if self.search else 0.0, requires_grad=True
+        )
+
+    def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
+        super().on_save_checkpoint(checkpoint)
+        if self.search:
+            checkpoint["swarm"] = {
+                name: np.asarray(value).tolist() for name, value in vars(self.search.swarm).items()
+            }
+
+    def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
+        if self.search:
+            stored = checkpoint["swarm"]
+            self.search.swarm = Swarm(
+                np.array(stored["positions"]), np.array(stored["best"]), stored["best_cost"]
+            )

@@ -1,0 +1,91 @@
+"""Write a model as one ONNX file, with its description in the metadata."""
+
+import logging
+import os
+import warnings
+from collections.abc import Collection
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import torch
+
+from retina_lightning import checkpoints
+from retina_lightning.errors import InputError, UserError
+from retina_lightning.files import atomic, cores
+from retina_lightning.inference.description import KEY
+from retina_lightning.inference.onnx_model import load_onnx
+from retina_lightning.networks.running import ChannelsLast, TorchRunner
+from retina_lightning.workflows.models import find_model, is_onnx
+
+_MOST_PARAMETERS = 500_000_000  # One ONNX file holds 2 GB.
+
+
+def export(
+    model: str | os.PathLike[str],
+    output: str | os.PathLike[str],
+    allow_import: Collection[str] = (),
+) -> Path:
+    """Export a checkpoint or a run. The file is kept only if it gives what torch gives."""
+    target = Path(output)
+    if not is_onnx(target):
+        raise UserError(f"Give an output name that ends in .onnx, not {target}.")
+    description, network = checkpoints.load(find_model(model, trainable=True), allow_import)
+    reasons = [
+        getattr(part, "not_exportable", None) for part in (network, *description.preparation.steps)
+    ]
+    if sum(parameter.numel() for parameter in network.parameters()) > _MOST_PARAMETERS:
+        reasons.append("its weights are over the 2 GB that an ONNX file holds")
+    if reason := next(filter(None, reasons), None):
+        raise UserError(f"This model cannot be exported: {reason}. `predict` takes its checkpoint.")
+    if description.data and description.data["init_args"].get("root"):
+        description = replace(description, data=None)  # A file to pass on names no folder of ours.
+
+    def example(count: int, height: int, width: int) -> np.ndarray:
+        pixels = np.random.default_rng(0).integers(256, size=(height, width, 3), dtype=np.uint8)
+        return np.stack(
+            [description.preparation.enhance(pixels, np.ones((height, width), bool))] * count
+        )
+
+    free = torch.export.Dim.DYNAMIC
+    if description.task == "vessels":
+        extra = 2 * description.inference.margin
+        sizes, axes = (
+            [(97 + extra, 131 + extra), (70 + extra, 45 + extra)],
+            {0: free, 1: free, 2: free},
+        )
+    else:
+        sizes, axes = [(description.preparation.diameter or 0,) * 2] * 2, {0: free}  # type: ignore[list-item]
+
+    logging.getLogger("torch.onnx").setLevel(logging.ERROR)
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        try:
+            program = torch.onnx.export(
+                ChannelsLast(network).eval(),
+                (torch.from_numpy(example(2, *sizes[0])),),
+                input_names=["image"],
+                dynamic_shapes=(axes,),
+                verbose=False,
+            )
+        except torch.onnx.errors.OnnxExporterError as error:
+            cause = str(error.__cause__ or error).strip().splitlines()[0][:300]
+            raise UserError(f"This model cannot be exported: {cause}") from error
+    assert program is not None
+    proto = program.model_proto
+    # The exporter notes a stack trace, with this machine's paths, on each node.
+    for entry in (proto.graph, *proto.graph.node, *proto.graph.value_info):
+        entry.ClearField("metadata_props")
+    proto.metadata_props.add(key=KEY, value=description.to_json())
+
+    with atomic(target) as partial:
+        partial.write_bytes(proto.SerializeToString())
+        batch = example(1, *sizes[1])
+        exported = load_onnx(partial, "cpu", cores(), allow_import).run(batch)[0]
+        original = TorchRunner(network, torch.device("cpu"), mixed_precision=False)(batch)[0]
+        # A vote can flip on a rounding error, so a few pixels may differ.
+        if np.quantile(np.abs(np.tanh(exported / 2) - np.tanh(original / 2)), 0.995) > 2e-3:
+            raise InputError(
+                "The exported model does not agree with the checkpoint, so nothing was written."
+            )
+    return target

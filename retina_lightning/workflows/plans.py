@@ -1,0 +1,38 @@
+"""Read a study's or a sweep's YAML into a dataclass, refusing what does not fit."""
+
+import dataclasses
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, TypeVar
+
+from jsonargparse import ArgumentError, ArgumentParser
+
+from retina_lightning.errors import UserError
+from retina_lightning.workflows.config import Config
+from retina_lightning.workflows.config_files import suggestion
+
+T = TypeVar("T")
+
+
+def as_plan(cls: type[T], settings: Mapping[str, Any], source: Path | str) -> T:
+    known = [field.name for field in dataclasses.fields(cls)]  # type: ignore[arg-type]
+    for key in settings:
+        if key not in known:
+            raise UserError(
+                f"{source} has no setting {key!r}.{suggestion(str(key), known)} It takes: {', '.join(known)}."
+            )
+    parser = ArgumentParser(exit_on_error=False)
+    parser.add_class_arguments(cls)
+    try:
+        return cls(**parser.parse_object(dict(settings)).as_dict())
+    except ArgumentError as error:
+        raise UserError(f"{source}: {error}") from error
+
+
+def require_one_device(config: Config) -> None:
+    """DDP starts its other processes by running the whole command again."""
+    trainer = config["trainer"]
+    if trainer["num_nodes"] > 1 or str(trainer["devices"]) not in ("auto", "1"):
+        raise UserError(
+            "Studies and sweeps use one device for a run. Start a worker for each device, with CUDA_VISIBLE_DEVICES."
+        )
