@@ -8,10 +8,13 @@ import numpy as np
 _LEAST_COMFORT = 4e-5
 
 
-def move(positions: np.ndarray, target: np.ndarray, progress: float) -> np.ndarray:
+def move(positions: np.ndarray, target: np.ndarray, progress: float, random: np.random.Generator) -> np.ndarray:
     """The next (N, D) positions: the best point so far, plus each one's social forces.
 
-    The comfort coefficient shrinks linearly as `progress` goes from 0 to 1.
+    The comfort coefficient shrinks linearly as `progress` goes from 0 to 1. Two things are not in
+    the paper. The forces are scaled to unit size, or a small swarm in many dimensions would
+    barely move. And each is multiplied by a normal draw, or the swarm would try nearly the same
+    points again for as long as the target stays.
     """
     comfort = 1 - min(progress, 1) * (1 - _LEAST_COMFORT)
     towards = positions[None] - positions[:, None]
@@ -20,7 +23,8 @@ def move(positions: np.ndarray, target: np.ndarray, progress: float) -> np.ndarr
     mapped = 1 + 3 * distance / max(distance.max(), 1e-12)
     force = 0.5 * np.exp(-mapped / 1.5) - np.exp(-mapped)
     social = (force * towards / np.maximum(distance, 1e-12)).sum(axis=1)
-    moved = target + comfort**2 / 2 * social
+    social /= max(np.sqrt(np.square(social).mean()), 1e-12)
+    moved = target + comfort**2 / 2 * social * random.standard_normal(social.shape)
     # Reflected at the walls: clipping would put several on one corner, where no force parts them.
     return 1 - np.abs(moved % 2 - 1)
 
@@ -31,12 +35,14 @@ class Swarm:
 
     positions: np.ndarray
     best: np.ndarray
+    seed: int
     best_cost: float = np.inf
+    moves: int = 0
 
     @classmethod
     def scattered(cls, agents: int, dimensions: int, seed: int) -> "Swarm":
         positions = np.random.default_rng(seed).random((agents, dimensions))
-        return cls(positions, positions[0].copy())
+        return cls(positions, positions[0].copy(), seed)
 
     def step(self, cost: Callable[[np.ndarray], float], progress: float) -> None:
         """Evaluate every agent, then move. A cost of NaN never wins."""
@@ -44,4 +50,5 @@ class Swarm:
         costs[np.isnan(costs)] = np.inf
         if costs.min() < self.best_cost:
             self.best, self.best_cost = self.positions[costs.argmin()].copy(), float(costs.min())
-        self.positions = move(self.positions, self.best, progress)
+        self.moves += 1
+        self.positions = move(self.positions, self.best, progress, np.random.default_rng((self.seed, self.moves)))

@@ -1,9 +1,10 @@
 """Work through many photographs on every core, without holding more than a few."""
 
+import sys
 from collections import deque
 from collections.abc import Callable, Collection, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from typing import TypeVar
+from typing import Any, NoReturn, TypeVar
 
 from tqdm import tqdm
 
@@ -19,15 +20,19 @@ def workers_for(items: int) -> int:
     return max(1, min(cores(), MOST_WORKERS, items))
 
 
+def progress_bar(label: str, total: float, **options: Any) -> "tqdm[Any]":
+    """Shown only for long work, and redrawn rarely where it goes to a log."""
+    pause = 0.5 if sys.stderr.isatty() else 15
+    return tqdm(desc=label, total=total, unit="image", delay=pause, mininterval=pause, maxinterval=60, leave=False, **options)
+
+
 def each(work: Callable[[T], R], items: Collection[T], label: str) -> Iterator[R]:
     """`map` on threads, in order, with a progress bar. OpenCV and NumPy release the GIL."""
     workers = workers_for(len(items))
     pending: deque[Future[R]] = deque()
     pool = ThreadPoolExecutor(workers)
     try:
-        with tqdm(
-            total=len(items), desc=label, unit="image", delay=1, leave=False, mininterval=0.5
-        ) as bar:
+        with progress_bar(label, len(items)) as bar:
             for index, item in enumerate(items, start=1):
                 pending.append(pool.submit(work, item))
                 while len(pending) > (2 * workers if index < len(items) else 0):

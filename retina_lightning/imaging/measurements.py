@@ -10,7 +10,7 @@ from retina_lightning.errors import UserError
 # Every mask is measured with its field of view this many pixels across, so that the figures do
 # not depend on the camera's resolution.
 _DIAMETER = 1024
-_BOXES = (4, 8, 16, 32, 64)
+_BOXES = (8, 16, 32, 64)
 _SHORTEST_SEGMENT = 20
 _NEIGHBOURS = np.ones((3, 3), np.uint8)
 
@@ -89,12 +89,15 @@ def _skeleton(mask: np.ndarray, scale: float) -> np.ndarray:
     count, labels, _ = _cut_at_junctions(skeleton)
     on_line = labels[skeleton.view(bool)]
     tips = cv2.filter2D(skeleton, -1, _NEIGHBOURS)[skeleton.view(bool)] <= 2
-    spur = (np.bincount(on_line, minlength=count) < 8) & (
-        np.bincount(on_line[tips], minlength=count) > 0
-    )
+    radius = np.zeros(count, np.uint8)
+    depth = cv2.distanceTransform(solid.view(np.uint8), cv2.DIST_L1, 3, dstType=cv2.CV_8U)
+    np.maximum.at(radius, on_line, cv2.dilate(depth, np.ones((5, 5), np.uint8))[skeleton.view(bool)])
+    # A spur ends freely, and barely leaves the vessel that it starts in.
+    spur = (np.bincount(on_line, minlength=count) < 4 + 1.5 * radius) & (np.bincount(on_line[tips], minlength=count) > 0)
     spur[0] = False
-    skeleton[skeleton.view(bool)] = ~spur[on_line]
-    return skeleton
+    spurs = np.zeros_like(skeleton)
+    spurs[skeleton.view(bool)] = spur[on_line]
+    return skeleton & ~cv2.dilate(spurs, _NEIGHBOURS)  # With the stub that the cut left.
 
 
 def _cut_at_junctions(skeleton: np.ndarray) -> tuple[int, np.ndarray, np.ndarray]:
@@ -137,6 +140,9 @@ def _box_dimension(skeleton: np.ndarray) -> float:
     if not skeleton.any():
         return math.nan
     covered, side, counts = np.pad(skeleton.view(bool), _BOXES[-1]), 1, []
+    # Join pixels that touch only at a corner, or a diagonal would slip between small boxes.
+    upper, lower = covered[:-1, 1:-1], covered[1:, 1:-1]
+    lower |= upper & ((covered[1:, 2:] & ~covered[:-1, 2:]) | (covered[1:, :-2] & ~covered[:-1, :-2]))
     while side < _BOXES[-1]:
         covered = covered[side:] | covered[:-side]
         covered = covered[:, side:] | covered[:, :-side]

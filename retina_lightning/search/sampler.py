@@ -69,9 +69,9 @@ class GrasshopperSampler(BaseSampler):
         sign = -1 if study.direction == StudyDirection.MAXIMIZE else 1
         best = min(completed, key=lambda t: sign * t.values[0])
         positions = np.array([position(t) for t in swarm.values()])
-        moved = move(positions, np.array(position(best)), generation * self.agents / self.trials)[
-            list(swarm).index(agent)
-        ]
+        random = np.random.default_rng(None if self.seed is None else (self.seed, trial.number))
+        progress = generation * self.agents / self.trials
+        moved = move(positions, np.array(position(best)), progress, random)[list(swarm).index(agent)]
         params = {
             name: _from_unit(share, search_space[name])
             for name, share in zip(search_space, moved, strict=True)

@@ -104,6 +104,4 @@ class FuzzyTuning(Segmentation):
     def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
         if self.search:
             stored = checkpoint["swarm"]
-            self.search.swarm = Swarm(
-                np.array(stored["positions"]), np.array(stored["best"]), stored["best_cost"]
-            )
+            self.search.swarm = Swarm(**stored | {name: np.array(stored[name]) for name in ("positions", "best")})
