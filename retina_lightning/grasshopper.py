@@ -8,7 +8,9 @@ import numpy as np
 _LEAST_COMFORT = 4e-5
 
 
-def move(positions: np.ndarray, target: np.ndarray, progress: float, random: np.random.Generator) -> np.ndarray:
+def move(
+    positions: np.ndarray, target: np.ndarray, progress: float, random: np.random.Generator
+) -> np.ndarray:
     """The next (N, D) positions: the best point so far, plus each one's social forces.
 
     The comfort coefficient shrinks linearly as `progress` goes from 0 to 1. Two things are not in
@@ -51,4 +53,6 @@ class Swarm:
         if costs.min() < self.best_cost:
             self.best, self.best_cost = self.positions[costs.argmin()].copy(), float(costs.min())
         self.moves += 1
-        self.positions = move(self.positions, self.best, progress, np.random.default_rng((self.seed, self.moves)))
+        self.positions = move(
+            self.positions, self.best, progress, np.random.default_rng((self.seed, self.moves))
+        )

@@ -4,7 +4,7 @@ import sys
 from collections import deque
 from collections.abc import Callable, Collection, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from typing import Any, NoReturn, TypeVar
+from typing import Any, TypeVar
 
 from tqdm import tqdm
 
@@ -23,7 +23,16 @@ def workers_for(items: int) -> int:
 def progress_bar(label: str, total: float, **options: Any) -> "tqdm[Any]":
     """Shown only for long work, and redrawn rarely where it goes to a log."""
     pause = 0.5 if sys.stderr.isatty() else 15
-    return tqdm(desc=label, total=total, unit="image", delay=pause, mininterval=pause, maxinterval=60, leave=False, **options)
+    return tqdm(
+        desc=label,
+        total=total,
+        unit="image",
+        delay=pause,
+        mininterval=pause,
+        maxinterval=60,
+        leave=False,
+        **options,
+    )
 
 
 def each(work: Callable[[T], R], items: Collection[T], label: str) -> Iterator[R]:

@@ -4,7 +4,9 @@ import os
 
 os.environ.setdefault("OMP_NUM_THREADS", "1")  # The tests run in several processes.
 
+import shutil
 from dataclasses import dataclass
+from pathlib import Path
 
 import pytest
 from hypothesis import settings
@@ -29,7 +31,9 @@ def _environment(tmp_path_factory, data_root):
         patch.setenv("REAL_RETINA_DATA", os.path.abspath(os.environ.get("RETINA_DATA", "data")))
         patch.setenv("RETINA_DATA", str(data_root))
         patch.setenv("RETINA_CACHE", str(tmp_path_factory.mktemp("cache")))
-        patch.setenv("MLFLOW_TRACKING_URI", f"sqlite:///{tmp_path_factory.mktemp('runs')}/mlflow.db")
+        patch.setenv(
+            "MLFLOW_TRACKING_URI", f"sqlite:///{tmp_path_factory.mktemp('runs')}/mlflow.db"
+        )
         patch.setenv("CUDA_VISIBLE_DEVICES", "")
         patch.delenv("RETINA_STUDY_STORAGE", raising=False)
         yield
@@ -89,3 +93,34 @@ def esrgan_weights(tmp_path):
     path = tmp_path / "RRDB_ESRGAN_x4.pth"
     torch.save(ESRGAN(num_filters=8, num_blocks=1, scale=2).state_dict(), path)
     return path
+
+
+@pytest.fixture
+def real_data(monkeypatch):
+    root = Path(os.environ["REAL_RETINA_DATA"])
+    if not (root / "CHASEDB1").is_dir():
+        pytest.skip("RETINA_DATA does not hold the real datasets")
+    monkeypatch.setenv("RETINA_DATA", str(root))
+    return root
+
+
+@pytest.fixture
+def page():
+    from playwright.sync_api import sync_playwright
+
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(
+            executable_path=shutil.which("chromium") or shutil.which("google-chrome"),
+            args=["--disable-background-networking", "--disable-quic"],
+        )
+        page = browser.new_page(viewport={"width": 1400, "height": 900})
+        page.route(
+            "**/*",
+            lambda route: (
+                route.continue_()
+                if route.request.url.startswith(("http://127.0.0.1", "file:"))
+                else route.abort()
+            ),
+        )
+        yield page
+        browser.close()

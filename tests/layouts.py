@@ -48,7 +48,28 @@ SMALL_VGG = [
     "--data.batch_size=1",
     "--trainer.max_steps=1",
 ]
-STARE_NUMBERS = (1, 2, 3, 4, 5, 44, 77, 81, 82, 139, 162, 163, 235, 236, 239, 240, 255, 291, 319, 324)
+STARE_NUMBERS = (
+    1,
+    2,
+    3,
+    4,
+    5,
+    44,
+    77,
+    81,
+    82,
+    139,
+    162,
+    163,
+    235,
+    236,
+    239,
+    240,
+    255,
+    291,
+    319,
+    324,
+)
 
 
 def save(path, array, mode=None, **options):
@@ -121,13 +142,21 @@ def write_all(root):
         save(folder / f"1st_manual/{number:02}_manual1.gif", first, "L")
         save(folder / f"mask/{number:02}_{side}_mask.gif", inside, "L")
         if side == "test":
-            save(folder / f"2nd_manual/{number:02}_manual2.gif", np.where(second, 253, 3).astype(np.uint8))
+            save(
+                folder / f"2nd_manual/{number:02}_manual2.gif",
+                np.where(second, 253, 3).astype(np.uint8),
+            )
 
     rows = graded(root / "DeepDRiD/images", range(20), 200)
-    lines = [f"{name},{person},{grade},{'train' if person < 15 else 'test'}" for name, person, grade in rows]
+    lines = [
+        f"{name},{person},{grade},{'train' if person < 15 else 'test'}"
+        for name, person, grade in rows
+    ]
     (root / "DeepDRiD/labels.csv").write_text("\n".join(["image,patient,level,split", *lines]))
     rows = graded(root / "KaggleDR/train", range(20), 300, ".jpeg")
-    (root / "KaggleDR/trainLabels.csv").write_text("image,level\n" + "".join(f"{n},{g}\n" for n, _, g in rows))
+    (root / "KaggleDR/trainLabels.csv").write_text(
+        "image,level\n" + "".join(f"{n},{g}\n" for n, _, g in rows)
+    )
     rows = graded(root / "KaggleDR/test", range(20, 25), 300, ".jpeg")
     solution = "image,level,Usage\n" + "".join(f"{n},{g},Public\n" for n, _, g in rows)
     (root / "KaggleDR/retinopathy_solution.csv").write_text(solution)

@@ -46,23 +46,42 @@ def test_kaggle_splits_keep_both_eyes_together(split, people):
 
 
 def test_folds_test_everyone_once_and_validation_folds_leave_the_test_part():
-    tested = Counter(sample.name for fold in range(5) for sample in data.CHASEDB1(fold=fold).part("test"))
+    tested = Counter(
+        sample.name for fold in range(5) for sample in data.CHASEDB1(fold=fold).part("test")
+    )
     assert len(tested) == tested.total() == 28
     folds = [data.CHASEDB1(validation_fold=fold) for fold in range(5)]
     assert all(fold.part("test") == data.CHASEDB1().part("test") for fold in folds)
-    assert sorted(s.person for fold in folds for s in fold.part("val")) == sorted(2 * [f"{n:02}" for n in range(1, 11)])
+    assert sorted(s.person for fold in folds for s in fold.part("val")) == sorted(
+        2 * [f"{n:02}" for n in range(1, 11)]
+    )
 
 
 @given(st.lists(st.integers(0, 4), min_size=2, max_size=200), st.floats(0.05, 0.5))
 def test_a_drawn_part_is_stratified(grades, share):
-    samples = [Sample(str(i), Path(), str(i), "train", grade=grade) for i, grade in enumerate(grades)]
+    samples = [
+        Sample(str(i), Path(), str(i), "train", grade=grade) for i, grade in enumerate(grades)
+    ]
     drawn = Counter(sample.grade for sample in carve(samples, "val", share) if sample.part == "val")
     assert 0 < drawn.total() < len(grades)
-    assert all(abs(drawn[grade] - count * drawn.total() / len(grades)) <= 1 for grade, count in Counter(grades).items())
+    assert all(
+        abs(drawn[grade] - count * drawn.total() / len(grades)) <= 1
+        for grade, count in Counter(grades).items()
+    )
 
 
 def _epochs(workers=0, seed=0):
-    dataset = data.CHASEDB1(patches_per_epoch=4, batch_size=2, num_workers=workers, warp=Warp(180, flip=True), augmentations=[ElasticTransform(alpha=120, sigma=6, p=1), data.Lesions(), data.OtherCamera()])
+    dataset = data.CHASEDB1(
+        patches_per_epoch=4,
+        batch_size=2,
+        num_workers=workers,
+        warp=Warp(180, flip=True),
+        augmentations=[
+            ElasticTransform(alpha=120, sigma=6, p=1),
+            data.Lesions(),
+            data.OtherCamera(),
+        ],
+    )
     dataset.seed = seed
     loader = dataset.train_dataloader()
     return torch.cat([batch[0] for _ in range(2) for batch in loader])
@@ -76,14 +95,22 @@ def test_patches_differ_between_workers_and_epochs_and_repeat_under_a_seed():
 
 
 def test_labels_move_with_their_patches():
-    dataset = data.STARE(batch_size=64, warp=Warp(180, (0.8, 1.25), True), augmentations=[ElasticTransform(alpha=120, sigma=6, p=1)])
-    dataset.preparation = Preparation(240, [imaging.GreenChannel(), imaging.LocalContrast(sigma=0.05)])
+    dataset = data.STARE(
+        batch_size=64,
+        warp=Warp(180, (0.8, 1.25), True),
+        augmentations=[ElasticTransform(alpha=120, sigma=6, p=1)],
+    )
+    dataset.preparation = Preparation(
+        240, [imaging.GreenChannel(), imaging.LocalContrast(sigma=0.05)]
+    )
     pixels, target, _ = next(iter(dataset.train_dataloader()))
 
     def agreement(dy, dx):
         return -(pixels * target.roll((dy, dx), (2, 3))).sum()
 
-    assert agreement(0, 0) > max(agreement(*shift) for shift in ((0, 1), (0, -1), (1, 0), (-1, 0))) > 0
+    assert (
+        agreement(0, 0) > max(agreement(*shift) for shift in ((0, 1), (0, -1), (1, 0), (-1, 0))) > 0
+    )
 
 
 def test_the_cache_notices_changed_files_and_settings(tmp_path):
@@ -121,7 +148,15 @@ def test_dropped_archives_are_unpacked(cli, data_root, tmp_path, monkeypatch):
     assert "16 photographs of 8 people" in cli("data", "check", "CHASE_DB1").out
 
 
-@pytest.mark.parametrize(("name", "advice"), [("drive", "training.zip from https"), ("hrf", "all.zip from https"), ("kaggle", "trainLabels.csv"), ("deepdrid", "RETINA_DATA")])
+@pytest.mark.parametrize(
+    ("name", "advice"),
+    [
+        ("drive", "training.zip from https"),
+        ("hrf", "all.zip from https"),
+        ("kaggle", "trainLabels.csv"),
+        ("deepdrid", "RETINA_DATA"),
+    ],
+)
 def test_missing_data_says_what_to_put_where(cli, tmp_path, monkeypatch, name, advice):
     monkeypatch.setenv("RETINA_DATA", str(tmp_path / "nowhere"))
     message = cli("data", "check", name, status=1).err
@@ -135,7 +170,13 @@ def test_check_reports_every_problem_at_once(cli, tmp_path):
     (folder / "images/eye1.jpg").write_bytes(b"")
     save(folder / "labels/eye2.png", np.zeros((50, 60), bool))
     message = cli("data", "check", folder, status=1).err
-    for expected in ("without a label (1)", "stray.png", "eye1.jpg is empty", "eye2.png is 60x50", "eye2.jpg is 128x128"):
+    for expected in (
+        "without a label (1)",
+        "stray.png",
+        "eye1.jpg is empty",
+        "eye2.png is 60x50",
+        "eye2.jpg is 128x128",
+    ):
         assert expected in message
 
 
@@ -155,10 +196,20 @@ def test_files_pair_by_name_and_check_draws_them(cli, tmp_path):
 def test_a_vessel_table_gives_people_splits_and_masks(tmp_path):
     layouts.own_vessels(tmp_path, 3)
     save(tmp_path / "fov.png", np.ones((128, 128), bool))
-    table = "image,label,person,split,mask\neye0,eye0,a,train,\nimages/eye1.jpg,labels\\eye1.png,b,val,fov\neye2.jpg,eye2.png,c,test,\n"
+    table = (
+        "image,label,person,split,mask\neye0,eye0,a,train,\n"
+        "images/eye1.jpg,labels\\eye1.png,b,val,fov\neye2.jpg,eye2.png,c,test,\n"
+    )
     (tmp_path / "labels.csv").write_text(table)
-    found = [(s.image.name, s.vessels.name, s.part, bool(s.mask)) for s in data.VesselFolder(root=".").samples]
-    assert found == [("eye0.jpg", "eye0.png", "train", False), ("eye1.jpg", "eye1.png", "val", True), ("eye2.jpg", "eye2.png", "test", False)]
+    found = [
+        (s.image.name, s.vessels.name, s.part, bool(s.mask))
+        for s in data.VesselFolder(root=".").samples
+    ]
+    assert found == [
+        ("eye0.jpg", "eye0.png", "train", False),
+        ("eye1.jpg", "eye1.png", "val", True),
+        ("eye2.jpg", "eye2.png", "test", False),
+    ]
     (tmp_path / "labels.csv").write_text(table.replace(",c,", ",A,"))
     with pytest.raises(InputError, match=r"(?s)people are in two.*eye0 \(train\).*eye2 \(test\)"):
         data.VesselFolder(root=".").check()
@@ -166,7 +217,10 @@ def test_a_vessel_table_gives_people_splits_and_masks(tmp_path):
 
 def test_one_photograph_in_two_splits_is_refused_even_in_another_format(tmp_path):
     layouts.own_vessels(tmp_path / "train", 3)
-    save(tmp_path / "test/images/copy.png", imaging.read_photograph(tmp_path / "train/images/eye1.jpg"))
+    save(
+        tmp_path / "test/images/copy.png",
+        imaging.read_photograph(tmp_path / "train/images/eye1.jpg"),
+    )
     save(tmp_path / "test/labels/copy.png", imaging.read_mask(tmp_path / "train/labels/eye1.png"))
     with pytest.raises(InputError, match=r"(?s)one photograph in two splits.*test/copy"):
         data.VesselFolder(root=".").check()
@@ -189,13 +243,27 @@ def test_a_table_as_spreadsheets_save_it(tmp_path, form):
     layouts.graded(tmp_path / "images", (1, 2), 0)
     (tmp_path / "labels.csv").write_bytes(SAVED[form].encode())
     found = [(s.name, s.person, s.grade) for s in data.GradeFolder(root=".").samples]
-    assert found == [("1_left", "1", 1), ("1_right", "1", 1), ("2_left", "2", 2), ("2_right", "2", 0)]
+    assert found == [
+        ("1_left", "1", 1),
+        ("1_right", "1", 1),
+        ("2_left", "2", 2),
+        ("2_right", "2", 0),
+    ]
 
 
 @pytest.mark.parametrize(
     ("contents", "causes"),
     [
-        (b"image,level\n1_left,7\n1_right,1\n1_right,1\nghost,0\n2_left,1,5\n", ["0 to 4 (1)", "repeated row (1)", "row without a file (1)", "file without a row (1)", "more cells"]),
+        (
+            b"image,level\n1_left,7\n1_right,1\n1_right,1\nghost,0\n2_left,1,5\n",
+            [
+                "0 to 4 (1)",
+                "repeated row (1)",
+                "row without a file (1)",
+                "file without a row (1)",
+                "more cells",
+            ],
+        ),
         (CLEAN.encode("utf-16"), ["CSV UTF-8"]),
         (CLEAN.replace("level", "score").encode(), ["columns image and level"]),
         (CLEAN.replace("level", "grade,diagnosis").encode(), ["Rename one"]),
@@ -213,5 +281,10 @@ def test_black_and_unreadable_photographs_are_listed_and_left_out(cli, tmp_path,
     save(tmp_path / "own/images/1_left.jpg", np.zeros((64, 64, 3), np.uint8))
     (tmp_path / "own/images/16_left.jpg").write_bytes(b"")
     summary = cli("fit", "--config", "grader_own", "--data.root", "own", *layouts.SMALL_GRADER).out
-    for expected in ("Left out (2)", "1_left.jpg: no retina", "16_left.jpg is empty", "9 test photographs"):
+    for expected in (
+        "Left out (2)",
+        "1_left.jpg: no retina",
+        "16_left.jpg is empty",
+        "9 test photographs",
+    ):
         assert expected in summary

@@ -16,8 +16,15 @@ DOCS = Path(__file__).parent.parent / "docs"
 def shrunk(path, data_root):
     """Overrides under which a config takes a moment and no download."""
     settings = {key: value for layer in read_chain(path) for key, value in flatten(layer).items()}
-    network, data = (settings[key].rpartition(".")[2] for key in ("model.network.class_path", "data.class_path"))
-    patches = ["--trainer.max_steps=1", "--data.batch_size=2", "--data.patch_size=64", "--model.preparation.diameter=44"]
+    network, data = (
+        settings[key].rpartition(".")[2] for key in ("model.network.class_path", "data.class_path")
+    )
+    patches = [
+        "--trainer.max_steps=1",
+        "--data.batch_size=2",
+        "--data.patch_size=64",
+        "--model.preparation.diameter=44",
+    ]
     overrides = {
         "VGGEnsemble": layouts.SMALL_VGG,
         "OrdinalGrader": layouts.SMALL_GRADER,
@@ -27,7 +34,11 @@ def shrunk(path, data_root):
     }.get(network, patches)
     if data == "VesselFolder":
         return [*overrides, f"--data.root={layouts.own_vessels(Path('own'))}"]
-    return [*overrides, f"--data.root={data_root / 'DeepDRiD'}"] if data == "GradeFolder" else overrides
+    return (
+        [*overrides, f"--data.root={data_root / 'DeepDRiD'}"]
+        if data == "GradeFolder"
+        else overrides
+    )
 
 
 @pytest.mark.parametrize("path", CONFIGS, ids=lambda path: path.stem)
@@ -35,7 +46,13 @@ def test_every_config_trains(cli, path, data_root, request):
     if "esrgan" in path.stem:
         request.getfixturevalue("esrgan_weights")
     # Each family is tested on its first dataset; its other configs only train and validate.
-    tested = path.stem in ("eamr_chase", "vgg_three_depths", "fuzzy_chase", "gofed_kaggle", "fast_unet_drive")
+    tested = path.stem in (
+        "eamr_chase",
+        "vgg_three_depths",
+        "fuzzy_chase",
+        "gofed_kaggle",
+        "fast_unet_drive",
+    )
     cli("fit", "--config", path, *shrunk(path, data_root), *([] if tested else ["--no-test"]))
     run = Store().find(path.stem)
     assert (run.folder / BEST).exists()
@@ -43,7 +60,9 @@ def test_every_config_trains(cli, path, data_root, request):
     assert ("test/accuracy" in run.metrics) == tested
 
 
-@pytest.mark.parametrize("path", sorted(EXPERIMENTS.glob("sweeps/*.yaml")), ids=lambda path: path.stem)
+@pytest.mark.parametrize(
+    "path", sorted(EXPERIMENTS.glob("sweeps/*.yaml")), ids=lambda path: path.stem
+)
 def test_every_sweep_names_distinct_valid_runs(path):
     from retina_lightning.workflows.sweeping import cells
 
@@ -51,10 +70,15 @@ def test_every_sweep_names_distinct_valid_runs(path):
     assert len(set(recipes)) == len(recipes) > 1
 
 
-@pytest.mark.parametrize("path", sorted(EXPERIMENTS.glob("studies/*.yaml")), ids=lambda path: path.stem)
+@pytest.mark.parametrize(
+    "path", sorted(EXPERIMENTS.glob("studies/*.yaml")), ids=lambda path: path.stem
+)
 def test_every_study_runs_a_trial(cli, path, data_root):
     experiment = EXPERIMENTS / read_chain(path)[0]["experiment"].removeprefix("../")
-    assert "Best: trial 0" in cli("tune", "--config", path, "--trials", 1, *shrunk(experiment, data_root)).out
+    assert (
+        "Best: trial 0"
+        in cli("tune", "--config", path, "--trials", 1, *shrunk(experiment, data_root)).out
+    )
 
 
 def blocks(page, language):
@@ -66,7 +90,10 @@ def test_the_guide_to_adding_an_architecture(cli, monkeypatch, data_root):
     Path("mine.yaml").write_text(blocks("extending.md", "yaml")[0])
     monkeypatch.syspath_prepend(Path.cwd())
     train, predict = (line.split()[3:] for line in blocks("extending.md", "sh")[0].splitlines())
-    assert "second observer" in cli(*train, "--trainer.max_steps=2", "--model.preparation.diameter=120").out
+    assert (
+        "second observer"
+        in cli(*train, "--trainer.max_steps=2", "--model.preparation.diameter=120").out
+    )
 
     Path("photographs").symlink_to(data_root / "DeepDRiD/images")
     assert "--allow-import my_networks" in cli(*predict[:-2], status=2).err
@@ -94,6 +121,11 @@ def test_the_python_examples(data_root):
     layouts.save(Path("eye.jpg"), generate(0, 256)[0])
     names = {}
     for block in blocks("python.md", "python"):
-        exec(block.replace("max_steps=1000", "max_steps=1").replace('max_steps": 1000', 'max_steps": 1'), names)
+        exec(
+            block.replace("max_steps=1000", "max_steps=1").replace(
+                'max_steps": 1000', 'max_steps": 1'
+            ),
+            names,
+        )
     assert names["result"].mask.shape == (256, 256)
     assert names["run"].finished

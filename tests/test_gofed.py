@@ -33,35 +33,59 @@ def literal_edge(gradients, widths, memberships):
 def test_the_vectorised_system_matches_the_literal_one(seed):
     random = np.random.default_rng(seed)
     gradients = random.exponential(25, (4, 5, 6)).clip(0, 255).astype(np.uint8)
-    widths, memberships = random.uniform(3, 60, 2), random.uniform(fuzzy.LOWEST, fuzzy.HIGHEST, (4, 3))
+    widths, memberships = (
+        random.uniform(3, 60, 2),
+        random.uniform(fuzzy.LOWEST, fuzzy.HIGHEST, (4, 3)),
+    )
     expected = np.apply_along_axis(literal_edge, 0, gradients, widths, memberships)
-    np.testing.assert_allclose(fuzzy.edge_strength(gradients, widths, memberships), expected, atol=1e-3)
+    np.testing.assert_allclose(
+        fuzzy.edge_strength(gradients, widths, memberships), expected, atol=1e-3
+    )
 
 
 def test_gradients_are_sobels_and_ignore_the_rim():
     levels = np.random.default_rng(0).integers(1, 256, (12, 12)).astype(float)
     levels[:, 8:] = 0
     found = fuzzy.gradients((levels / 255).astype(np.float32))
-    assert np.abs(found[0] - np.abs(ndimage.sobel(levels, 1, mode="mirror")) / 4)[:, :7].max() <= 0.5
+    assert (
+        np.abs(found[0] - np.abs(ndimage.sobel(levels, 1, mode="mirror")) / 4)[:, :7].max() <= 0.5
+    )
     assert not found[:, :, 7:].any()
 
 
 def test_words_are_counted_by_the_nearest():
     random = np.random.default_rng(0)
-    bits, vocabulary = orb.descriptors(random.random((100, 100), np.float32), 200), random.random((6, 256))
+    bits, vocabulary = (
+        orb.descriptors(random.random((100, 100), np.float32), 200),
+        random.random((6, 256)),
+    )
     assert len(bits) > 50
-    assert orb.word_counts(bits, vocabulary).tolist() == np.bincount(cdist(bits, vocabulary).argmin(1), minlength=6).tolist()
-    assert orb.word_counts(orb.descriptors(np.zeros((100, 100), np.float32), 200), vocabulary).sum() == 0
+    assert (
+        orb.word_counts(bits, vocabulary).tolist()
+        == np.bincount(cdist(bits, vocabulary).argmin(1), minlength=6).tolist()
+    )
+    assert (
+        orb.word_counts(orb.descriptors(np.zeros((100, 100), np.float32), 200), vocabulary).sum()
+        == 0
+    )
 
 
 def test_a_move_follows_the_papers_equation():
-    positions, target, comfort = np.random.default_rng(0).random((5, 3)), np.full(3, 0.5), 0.5 + 2e-5
+    positions, target, comfort = (
+        np.random.default_rng(0).random((5, 3)),
+        np.full(3, 0.5),
+        0.5 + 2e-5,
+    )
     distances = cdist(positions, positions)
     forces = np.zeros((5, 3))
     for i, j in product(range(5), repeat=2):
         if i != j:
             r = 1 + 3 * distances[i, j] / distances.max()
-            forces[i] += (0.5 * math.exp(-r / 1.5) - math.exp(-r)) * (positions[j] - positions[i]) / distances[i, j]
+            forces[i] += (
+                (0.5 * math.exp(-r / 1.5) - math.exp(-r))
+                * (positions[j] - positions[i])
+                / distances[i, j]
+            )
     expected = target + comfort**2 / 2 * forces / np.sqrt(np.mean(forces**2))
     no_noise = SimpleNamespace(standard_normal=np.ones)
     np.testing.assert_allclose(move(positions, target, 0.5, no_noise), expected)
@@ -70,7 +94,15 @@ def test_a_move_follows_the_papers_equation():
 FUNCTIONS = {
     "sphere": (5.12, lambda x: np.sum(x**2)),
     "rastrigin": (5.12, lambda x: np.sum(10 + x**2 - 10 * np.cos(2 * np.pi * x))),
-    "ackley": (32, lambda x: 20 + math.e - 20 * np.exp(-0.2 * np.sqrt(np.mean(x**2))) - np.exp(np.mean(np.cos(2 * np.pi * x)))),
+    "ackley": (
+        32,
+        lambda x: (
+            20
+            + math.e
+            - 20 * np.exp(-0.2 * np.sqrt(np.mean(x**2)))
+            - np.exp(np.mean(np.cos(2 * np.pi * x)))
+        ),
+    ),
 }
 
 

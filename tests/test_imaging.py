@@ -18,7 +18,10 @@ from retina_lightning.inference.windows import Inference
 IMAGE, VESSELS, INSIDE = generate(0, 400)
 
 
-@pytest.mark.parametrize(("name", "mode"), [("a.png", "RGB"), ("a.png", "RGBA"), ("a.tif", "RGB"), ("a.BMP", "RGB"), ("a.ppm.gz", "RGB")])
+@pytest.mark.parametrize(
+    ("name", "mode"),
+    [("a.png", "RGB"), ("a.png", "RGBA"), ("a.tif", "RGB"), ("a.BMP", "RGB"), ("a.ppm.gz", "RGB")],
+)
 def test_lossless_formats_give_the_same_pixels(tmp_path, name, mode):
     assert np.array_equal(read_photograph(save(tmp_path / name, IMAGE, mode)), IMAGE)
 
@@ -102,7 +105,10 @@ SCENES = {
     "clipped": (IMAGE[70:-70], INSIDE[70:-70]),
     "clipped all round": (IMAGE[45:-45, 45:-45], INSIDE[45:-45, 45:-45]),
     "text": (cv2.putText(IMAGE.copy(), "OD 45", (2, 24), 0, 0.8, (230, 230, 230), 2), INSIDE),
-    "wide border": (np.pad(IMAGE, ((300, 300), (500, 500), (0, 0))), np.pad(INSIDE, ((300, 300), (500, 500)))),
+    "wide border": (
+        np.pad(IMAGE, ((300, 300), (500, 500), (0, 0))),
+        np.pad(INSIDE, ((300, 300), (500, 500))),
+    ),
     "no surround": (IMAGE[75:-75, 75:-75], INSIDE[75:-75, 75:-75]),
 }
 
@@ -116,12 +122,17 @@ def test_the_field_of_view_is_found(scene):
 
 def test_nothing_of_the_surround_reaches_a_model():
     preparation = Preparation(256, [imaging.CLAHE(), imaging.LocalContrast()])
-    assert np.array_equal(preparation(IMAGE, INSIDE).pixels, preparation(_surrounded(255), INSIDE).pixels)
+    assert np.array_equal(
+        preparation(IMAGE, INSIDE).pixels, preparation(_surrounded(255), INSIDE).pixels
+    )
 
 
 def test_local_mean_is_a_gaussian_mean_over_the_field_of_view():
     green = IMAGE[..., 1].astype(np.float32)
-    expected = ndimage.gaussian_filter(green * INSIDE, 12)[INSIDE] / ndimage.gaussian_filter(1.0 * INSIDE, 12)[INSIDE]
+    expected = (
+        ndimage.gaussian_filter(green * INSIDE, 12)[INSIDE]
+        / ndimage.gaussian_filter(1.0 * INSIDE, 12)[INSIDE]
+    )
     assert np.abs(local_mean(green[..., None], INSIDE, 12)[INSIDE, 0] - expected).mean() < 0.5
 
 
@@ -133,19 +144,32 @@ def test_equalisation_counts_only_the_field_of_view():
 
 def test_local_contrast_does_not_depend_on_exposure():
     image = IMAGE / np.float32(255)
-    bright, dim = (imaging.LocalContrast()(image * np.float32(gain), INSIDE)[INSIDE] for gain in (1, 0.3))
+    bright, dim = (
+        imaging.LocalContrast()(image * np.float32(gain), INSIDE)[INSIDE] for gain in (1, 0.3)
+    )
     assert np.abs(bright - dim).max() < 0.01
     assert bright[VESSELS[INSIDE], 1].mean() < -0.5
 
 
-@given(st.integers(1, 70), st.integers(1, 70), st.sampled_from([None, 8, 21]), st.sampled_from([0, 0.25, 0.6]), st.integers(0, 3), st.booleans())
+@given(
+    st.integers(1, 70),
+    st.integers(1, 70),
+    st.sampled_from([None, 8, 21]),
+    st.sampled_from([0, 0.25, 0.6]),
+    st.integers(0, 3),
+    st.booleans(),
+)
 def test_windows_cover_every_pixel(height, width, window, overlap, margin, flips):
     logits = np.random.default_rng(0).standard_normal((height, width, 1), np.float32)
 
     def inner(batch):
-        return [batch[:, None, margin : batch.shape[1] - margin, margin : batch.shape[2] - margin, 0]]
+        return [
+            batch[:, None, margin : batch.shape[1] - margin, margin : batch.shape[2] - margin, 0]
+        ]
 
-    found = Inference(window, overlap, margin, flips).probability(inner, logits, np.ones((height, width), bool))
+    found = Inference(window, overlap, margin, flips).probability(
+        inner, logits, np.ones((height, width), bool)
+    )
     np.testing.assert_allclose(found, 1 / (1 + np.exp(-logits[..., 0])), atol=1e-5)
 
 

@@ -23,7 +23,14 @@ def bar(start, angle, length, width):
 @pytest.mark.parametrize("width", [5, 12])
 def test_a_straight_line(degrees, width):
     found = measure_vessels(bar((-400, -400), math.radians(degrees), 800, width), EVERYWHERE)
-    expected = {"vessel_density": 800 * width / 1024**2, "fractal_dimension": 1, "mean_width_px": width, "length_px": 800, "tortuosity": 1, "branch_points": 0}
+    expected = {
+        "vessel_density": 800 * width / 1024**2,
+        "fractal_dimension": 1,
+        "mean_width_px": width,
+        "length_px": 800,
+        "tortuosity": 1,
+        "branch_points": 0,
+    }
     assert found == pytest.approx(expected, rel=0.05)
 
 
@@ -39,7 +46,11 @@ def test_a_tree():
     tree, tips = ~EVERYWHERE, [((-480, 0), 0.0)]
     for length, spread in ((260, 0.7), (240, 0.45), (180, 0.4), (110, 0)):
         tree = tree | np.any([bar(start, angle, length, 7) for start, angle in tips], axis=0)
-        tips = [((x + length * math.cos(a), y + length * math.sin(a)), a + turn) for (x, y), a in tips for turn in (-spread, spread)]
+        tips = [
+            ((x + length * math.cos(a), y + length * math.sin(a)), a + turn)
+            for (x, y), a in tips
+            for turn in (-spread, spread)
+        ]
     found = measure_vessels(tree, EVERYWHERE)
     assert found["branch_points"] == 7
     assert found["length_px"] == pytest.approx(260 + 2 * 240 + 4 * 180 + 8 * 110, rel=0.05)
@@ -53,8 +64,15 @@ def test_the_dimension_of_a_koch_curve():
         third = np.diff(points) / 3
         corners = points[:-1, None] + third[:, None] * [0, 1, 1 + np.exp(-1j * np.pi / 3), 2]
         points = np.append(corners, points[-1])
-    curve = cv2.polylines(np.zeros((1024, 1024), np.uint8), [np.rint(np.c_[points.real, points.imag]).astype(np.int32)], False, 1)
-    assert measure_vessels(curve, EVERYWHERE)["fractal_dimension"] == pytest.approx(math.log(4, 3), rel=0.05)
+    curve = cv2.polylines(
+        np.zeros((1024, 1024), np.uint8),
+        [np.rint(np.c_[points.real, points.imag]).astype(np.int32)],
+        False,
+        1,
+    )
+    assert measure_vessels(curve, EVERYWHERE)["fractal_dimension"] == pytest.approx(
+        math.log(4, 3), rel=0.05
+    )
 
 
 def test_a_pixel_size_scales_lengths_and_no_ratios(cli):
@@ -67,7 +85,9 @@ def test_a_pixel_size_scales_lengths_and_no_ratios(cli):
     cli("measure", "labels", "--masks", "fov", "--output", "um.csv", "--micrometres-per-pixel", 6.5)
     (pixels, empty), (micrometres, _) = read_csv("px.csv"), read_csv("um.csv")
     assert float(pixels["vessel_density"]) == pytest.approx(vessels[inside].mean(), abs=1e-6)
-    assert float(micrometres["mean_width_um"]) == pytest.approx(6.5 * float(pixels["mean_width_px"]))
+    assert float(micrometres["mean_width_um"]) == pytest.approx(
+        6.5 * float(pixels["mean_width_px"])
+    )
     assert micrometres["tortuosity"] == pixels["tortuosity"]
     assert (empty["vessel_density"], empty["tortuosity"], empty["error"]) == ("0.0", "", "")
 
@@ -78,6 +98,11 @@ def test_measure_on_predicts_folder_repeats_its_figures(cli):
     cli("predict", "a.png", "--output", "out", "--measure", "--masks", "fov.png")
     cli("measure", "out", "--output", "again.csv", "--masks", "fov.png")
     (first,), (second,) = read_csv("out/predictions.csv"), read_csv("again.csv")
-    assert [first[key] for key in ("mean_width_px", "branch_points")] == [second[key] for key in ("mean_width_px", "branch_points")]
+    assert [first[key] for key in ("mean_width_px", "branch_points")] == [
+        second[key] for key in ("mean_width_px", "branch_points")
+    ]
     Path("labels.csv").write_text("image,level")
-    assert "not a table of measurements" in cli("measure", "out", "--output", "labels.csv", status=2).err
+    assert (
+        "not a table of measurements"
+        in cli("measure", "out", "--output", "labels.csv", status=2).err
+    )

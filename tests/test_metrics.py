@@ -37,7 +37,9 @@ def test_vessel_metrics_match_scikit_learn(seed, level):
         "pr_auc": reference.average_precision_score(truth, probability),
         "f1_at_half": reference.f1_score(truth, probability >= 0.5),
     }
-    assert vessels.vessel_metrics(vessels.histogram(probability, truth), threshold) == pytest.approx(expected, abs=1e-4)
+    assert vessels.vessel_metrics(
+        vessels.histogram(probability, truth), threshold
+    ) == pytest.approx(expected, abs=1e-4)
 
 
 def test_the_threshold_is_the_best_that_a_saved_map_can_have():
@@ -60,7 +62,9 @@ def test_cldice_of_lines_counted_by_hand():
     truth[5, 10:110] = True
     mask[5, 10:60] = mask[15, 10:35] = True
     precision, sensitivity = 50 / 75, 50 / 100
-    assert vessels.cldice(vessels.centreline_counts(truth, [mask])[0]) == pytest.approx(2 / (1 / precision + 1 / sensitivity))
+    assert vessels.cldice(vessels.centreline_counts(truth, [mask])[0]) == pytest.approx(
+        2 / (1 / precision + 1 / sensitivity)
+    )
 
 
 def test_a_pixel_sample_has_its_share_and_is_predicted_where_it_is_scored():

@@ -11,12 +11,12 @@ import onnx
 import pytest
 import torch
 
+from layouts import save
 from retina_lightning import Preparation, checkpoints, load_model, networks
 from retina_lightning.data.generated import generate
 from retina_lightning.inference.description import KEY, Description
 from retina_lightning.inference.windows import Inference
 from retina_lightning.tracking.store import BEST
-from layouts import save
 
 STORED = Path(__file__).parent / "stored" / "format_1"
 IMAGE = generate(7000, 128)[0]
@@ -26,7 +26,9 @@ def test_an_exported_segmenter_agrees_and_can_be_tested(cli, segmenter):
     cli("export", "--model", "segmenter", "--output", "a.onnx")
     assert [path.name for path in Path().iterdir()] == ["a.onnx"]
     assert b".py" not in Path("a.onnx").read_bytes()
-    exported, original = (load_model(model).predict(IMAGE[9:]).probability for model in ("a.onnx", "segmenter"))
+    exported, original = (
+        load_model(model).predict(IMAGE[9:]).probability for model in ("a.onnx", "segmenter")
+    )
     assert np.abs(exported - original).max() < 1e-3
     assert f"{segmenter.metrics['test/f1']:.4f}"[:-1] in cli("test", "--model", "a.onnx").out
 
@@ -43,7 +45,9 @@ def _checkpoint(name, settings, steps=()):
     network = getattr(networks, name)(**settings).eval()
     spec = {"class_path": f"retina_lightning.networks.{name}", "init_args": settings}
     inference = Inference(32, margin=getattr(network, "margin", 0))
-    checkpoints.save(Path("a.ckpt"), Description("vessels", spec, Preparation(64, steps), inference), network)
+    checkpoints.save(
+        Path("a.ckpt"), Description("vessels", spec, Preparation(64, steps), inference), network
+    )
     return "a.ckpt"
 
 
@@ -60,12 +64,19 @@ def _checkpoint(name, settings, steps=()):
 )
 def test_every_published_segmenter_exports(cli, name, settings):
     cli("export", "--model", _checkpoint(name, settings), "--output", "a.onnx")
-    exported, original = (load_model(model).predict(IMAGE).probability for model in ("a.onnx", "a.ckpt"))
+    exported, original = (
+        load_model(model).predict(IMAGE).probability for model in ("a.onnx", "a.ckpt")
+    )
     assert np.abs(exported - original).max() < 1e-3
 
 
 def test_what_cannot_be_exported_says_why(cli):
-    assert "OpenCV" in cli("export", "--model", _checkpoint("FuzzyEdges", {}), "--output", "a.onnx", status=2).err
+    assert (
+        "OpenCV"
+        in cli(
+            "export", "--model", _checkpoint("FuzzyEdges", {}), "--output", "a.onnx", status=2
+        ).err
+    )
     with_esrgan = _checkpoint("FastUNet", {}, [networks.ESRGAN("weights.pth")])
     assert "ESRGAN" in cli("export", "--model", with_esrgan, "--output", "a.onnx", status=2).err
     assert not Path("a.onnx").exists()
@@ -74,7 +85,9 @@ def test_what_cannot_be_exported_says_why(cli):
 @pytest.fixture
 def opening(cli):
     save(Path("a.png"), IMAGE)
-    return lambda model, status: cli("predict", "a.png", "-o", "out", "--model", model, status=status).err
+    return lambda model, status: (
+        cli("predict", "a.png", "-o", "out", "--model", model, status=status).err
+    )
 
 
 @pytest.mark.parametrize("name", ["model.ckpt", "model.onnx"])
@@ -122,17 +135,32 @@ def stranger(monkeypatch):
 
 @pytest.mark.parametrize("name", ["model.ckpt", "model.onnx"])
 def test_a_strangers_description_imports_nothing(cli, opening, stranger, name):
-    assert "--allow-import stranger" in opening(_edited(name, {"preparation": {"steps": [stranger]}}), 2)
-    assert "--allow-import stranger" in cli("test", "--model", _edited(name, {"data": stranger | {"init_args": {}}}), status=2).err
-    for path in ("retina_lightning.imaging.lazy_loader", "retina_lightning.imaging.read_photograph"):
-        assert "not a known Step" in opening(_edited(name, {"preparation": {"steps": [{"class_path": path}]}}), 1)
+    assert "--allow-import stranger" in opening(
+        _edited(name, {"preparation": {"steps": [stranger]}}), 2
+    )
+    assert (
+        "--allow-import stranger"
+        in cli(
+            "test", "--model", _edited(name, {"data": stranger | {"init_args": {}}}), status=2
+        ).err
+    )
+    for path in (
+        "retina_lightning.imaging.lazy_loader",
+        "retina_lightning.imaging.read_photograph",
+    ):
+        assert "not a known Step" in opening(
+            _edited(name, {"preparation": {"steps": [{"class_path": path}]}}), 1
+        )
 
 
 def test_a_strangers_network_is_imported_by_no_verb(cli, opening, stranger):
     model = _edited("model.ckpt", {"network": stranger})
     assert "--allow-import" in opening(model, 2)
     assert "--allow-import" in cli("export", "--model", model, "-o", "a.onnx", status=2).err
-    assert "--allow-import" in cli("fit", "--config", "fast_unet_chase", "--init_from", model, status=2).err
+    assert (
+        "--allow-import"
+        in cli("fit", "--config", "fast_unet_chase", "--init_from", model, status=2).err
+    )
 
 
 class _WritesAFile:
@@ -148,7 +176,11 @@ def test_a_pickle_runs_no_code(opening):
     assert not Path("ran").exists()
 
 
-@pytest.mark.parametrize("model", ["shipped", STORED / "model.ckpt", STORED / "model.onnx", STORED / "grader.ckpt"], ids=lambda model: Path(model).name)
+@pytest.mark.parametrize(
+    "model",
+    ["shipped", STORED / "model.ckpt", STORED / "model.onnx", STORED / "grader.ckpt"],
+    ids=lambda model: Path(model).name,
+)
 def test_stored_models_give_what_they_gave(model):
     """Catches any drift in reading, the field of view, preparation or a network."""
     result = load_model(model).predict(STORED / "generated.png")

@@ -14,7 +14,10 @@ SEGMENTERS = [
     ("EAMRNet", {"in_channels": 3, "attention": False, "multi_scale": False}),
     ("ResidualAttentionUNet", {"in_channels": 3}),
     ("SERRUNet", {"in_channels": 3}),
-    ("SERRUNet", {"in_channels": 3, "recurrent": False, "residual": False, "squeeze_excite": False}),
+    (
+        "SERRUNet",
+        {"in_channels": 3, "recurrent": False, "residual": False, "squeeze_excite": False},
+    ),
     ("FastUNet", {}),
     ("LibraryNet", {}),
     ("LibraryNet", {"decoder": "UnetPlusPlus", "encoder": "resnet18"}),
@@ -22,11 +25,17 @@ SEGMENTERS = [
     ("VGGEnsemble", {"patch_sizes": [9], "hidden": [8, 8]}),
     ("FuzzyEdges", {}),
 ]
-GRADERS = [("OrdinalGrader", {"backbone": "test_convnext"}), ("OrdinalGrader", {"backbone": "test_vit", "image_size": 96}), ("GOFED", {"words": 8})]
+GRADERS = [
+    ("OrdinalGrader", {"backbone": "test_convnext"}),
+    ("OrdinalGrader", {"backbone": "test_vit", "image_size": 96}),
+    ("GOFED", {"words": 8}),
+]
 
 
 def test_the_contract_covers_every_network():
-    assert {name for name, _ in SEGMENTERS + GRADERS} == set(networks.__all__) - {"ESRGAN"} - {name for name in networks.__all__ if name.islower()}
+    assert {name for name, _ in SEGMENTERS + GRADERS} == set(networks.__all__) - {"ESRGAN"} - {
+        name for name in networks.__all__ if name.islower()
+    }
 
 
 def _first(outputs):
@@ -77,9 +86,13 @@ def test_supervision_heads_fade_and_the_main_loss_does_not(progress, weight):
     task.attach(None, None)
     task.progress = progress
     image, target = torch.rand(2, 1, 32, 32), (torch.rand(2, 1, 32, 32) > 0.8).float()
-    main, *heads = (F.binary_cross_entropy_with_logits(o, target) for o in task.network(image).split(1, 1))
+    main, *heads = (
+        F.binary_cross_entropy_with_logits(o, target) for o in task.network(image).split(1, 1)
+    )
     assert len(heads) == 3
-    torch.testing.assert_close(task.training_step((image, target, torch.ones_like(target))), main + weight * sum(heads))
+    torch.testing.assert_close(
+        task.training_step((image, target, torch.ones_like(target))), main + weight * sum(heads)
+    )
 
 
 def test_losses_on_pixels_worked_by_hand():
@@ -87,15 +100,21 @@ def test_losses_on_pixels_worked_by_hand():
     target, weight = torch.tensor([1.0, 0, 0, 0, 0]), torch.tensor([1.0, 1, 1, 1, 0])
     balanced = -(0.75 * np.log(0.8) + 0.25 * 3 * np.log(0.9)) / 4
     assert tasks.BCE(balanced=True)(logits, target, weight) == pytest.approx(balanced)
-    assert tasks.Dice()(logits, target, weight) == pytest.approx(1 - 2.6 / (0.64 + 0.03 + 1 + 1), abs=1e-6)
+    assert tasks.Dice()(logits, target, weight) == pytest.approx(
+        1 - 2.6 / (0.64 + 0.03 + 1 + 1), abs=1e-6
+    )
 
 
 def _one_patch(member, image, y, x):
     """The member as an ordinary VGG, on the one patch around (y, x)."""
-    features = image[..., y - member.before :, x - member.before :][..., : member.span, : member.span]
+    features = image[..., y - member.before :, x - member.before :][
+        ..., : member.span, : member.span
+    ]
     for stage in member.stages:
         for layer in stage:
-            features = F.relu(F.conv2d(features, layer.weight, layer.bias, padding=0 if member.shared else 1))
+            features = F.relu(
+                F.conv2d(features, layer.weight, layer.bias, padding=0 if member.shared else 1)
+            )
         features = F.max_pool2d(features, 2)
     hidden = F.linear(features.flatten(1), member.gather.weight.flatten(1), member.gather.bias)
     return member.head(hidden).diff().item()
@@ -114,10 +133,14 @@ def test_whole_image_prediction_equals_patch_by_patch(depth, patch, shared):
     places = [(0, 0), (1, 2), (5, 1), (8, 0), (8, 2)]
     expected = [_one_patch(member, image, margin + y, margin + x) for y, x in places]
     assert [dense[place].item() for place in places] == pytest.approx(expected, abs=1e-3)
-    torch.testing.assert_close(member(image, margin, GRID)[0], dense[::GRID, ::GRID], atol=1e-3, rtol=0)
+    torch.testing.assert_close(
+        member(image, margin, GRID)[0], dense[::GRID, ::GRID], atol=1e-3, rtol=0
+    )
 
 
-@pytest.mark.parametrize(("votes", "vessel"), [((1, -1), True), ((1, -1, -1), False), ((1, 1, -1), True)])
+@pytest.mark.parametrize(
+    ("votes", "vessel"), [((1, -1), True), ((1, -1, -1), False), ((1, 1, -1), True)]
+)
 @torch.no_grad()
 def test_the_majority_wins_and_a_tie_is_vessel(votes, vessel):
     ensemble = networks.VGGEnsemble([2] * len(votes), [9], hidden=[4])
@@ -144,7 +167,9 @@ def test_muon_moves_a_convolution_by_a_nearly_orthogonal_matrix():
     layer = nn.Conv2d(16, 16, 3)
     before = layer.weight.detach().clone()
     optimizer = tasks.Muon(layer.parameters(), lr=1.0)
-    (layer(torch.randn(8, 16, 9, 9)).square() * torch.logspace(0, 1.5, 16)[:, None, None]).sum().backward()
+    (
+        layer(torch.randn(8, 16, 9, 9)).square() * torch.logspace(0, 1.5, 16)[:, None, None]
+    ).sum().backward()
     assert torch.linalg.cond(layer.weight.grad.flatten(1)) > 20
     optimizer.step()
     assert torch.linalg.cond((layer.weight - before).flatten(1)) < 2

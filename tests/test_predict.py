@@ -20,7 +20,9 @@ SMALL = generate(5001, 128)[0]
 
 @pytest.fixture
 def predict(cli, segmenter):
-    return lambda *words, **options: cli("predict", "--model", segmenter.folder / "checkpoints/best.ckpt", *words, **options)
+    return lambda *words, **options: cli(
+        "predict", "--model", segmenter.folder / "checkpoints/best.ckpt", *words, **options
+    )
 
 
 @pytest.fixture(scope="module")
@@ -34,9 +36,21 @@ SAME_EYE = {
     "floats": (IMAGE / 255, lambda mask: mask, 1),
     "underexposed": (IMAGE // 2, lambda mask: mask, 0.95),
     "red-free": (IMAGE[..., 1], lambda mask: mask, 0.9),
-    "white surround": (np.where(INSIDE[..., None], IMAGE, 255).astype(np.uint8), lambda mask: mask, 0.95),
-    "wider border": (np.pad(IMAGE, ((90, 90), (300, 300), (0, 0))), lambda mask: mask[90:-90, 300:-300], 0.95),
-    "twice the size": (cv2.resize(IMAGE, None, fx=2, fy=2, interpolation=cv2.INTER_CUBIC), lambda mask: mask.reshape(600, 2, 600, 2).mean((1, 3)) >= 0.5, 0.92),
+    "white surround": (
+        np.where(INSIDE[..., None], IMAGE, 255).astype(np.uint8),
+        lambda mask: mask,
+        0.95,
+    ),
+    "wider border": (
+        np.pad(IMAGE, ((90, 90), (300, 300), (0, 0))),
+        lambda mask: mask[90:-90, 300:-300],
+        0.95,
+    ),
+    "twice the size": (
+        cv2.resize(IMAGE, None, fx=2, fy=2, interpolation=cv2.INTER_CUBIC),
+        lambda mask: mask.reshape(600, 2, 600, 2).mean((1, 3)) >= 0.5,
+        0.92,
+    ),
 }
 
 
@@ -56,14 +70,22 @@ def test_the_shipped_checkpoint_and_onnx_file_agree(shipped):
     from retina_lightning.workflows.models import find_model
 
     other = load_model(find_model("shipped", trainable=True))
-    assert np.abs(other.predict(IMAGE).probability - shipped[0].predict(IMAGE).probability).max() < 1e-3
+    assert (
+        np.abs(other.predict(IMAGE).probability - shipped[0].predict(IMAGE).probability).max()
+        < 1e-3
+    )
 
 
 def test_predict_with_the_shipped_model_imports_no_torch():
     save(Path("a.jpg"), IMAGE)
-    program = "from retina_lightning.__main__ import main; import sys; main(['predict', 'a.jpg', '-o', 'out', '--measure']); sys.exit('torch' in sys.modules)"
+    program = (
+        "from retina_lightning.__main__ import main; import sys; main(['predict', 'a.jpg', '-o', "
+        "'out', '--measure']); sys.exit('torch' in sys.modules)"
+    )
     subprocess.run([sys.executable, "-c", program], check=True)
-    assert float(read_csv("out/predictions.csv")[0]["vessel_density"]) == pytest.approx(VESSELS[INSIDE].mean(), rel=0.35)
+    assert float(read_csv("out/predictions.csv")[0]["vessel_density"]) == pytest.approx(
+        VESSELS[INSIDE].mean(), rel=0.35
+    )
 
 
 def test_help_needs_no_heavy_import():
@@ -75,7 +97,9 @@ for verb in {list(VERBS)}:
         main([verb, "--help"])
 sys.exit(bool({{"numpy", "torch", "mlflow"}} & sys.modules.keys()))
 """
-    shown = subprocess.run([sys.executable, "-c", program], check=True, capture_output=True, text=True)
+    shown = subprocess.run(
+        [sys.executable, "-c", program], check=True, capture_output=True, text=True
+    )
     assert shown.stdout.count("example:") == len(VERBS)
 
 
@@ -91,9 +115,20 @@ def test_outputs_mirror_the_folder_and_bad_files_get_a_row(predict):
     predict("in", "--output", "out", status=1)
 
     errors = {row["image"]: row["error"] for row in read_csv("out/predictions.csv")}
-    causes = {"a/b.jpg": "", "tiny.png": "", "'=сетчатка 1.2.PNG": "", "black.png": "black", "cut.jpg": "cut short", "empty.png": "empty", "scan.dcm": "DICOM"}
+    causes = {
+        "a/b.jpg": "",
+        "tiny.png": "",
+        "'=сетчатка 1.2.PNG": "",
+        "black.png": "black",
+        "cut.jpg": "cut short",
+        "empty.png": "empty",
+        "scan.dcm": "DICOM",
+    }
     assert errors.keys() == causes.keys()
-    assert all(cause in errors[name] and bool(cause) == bool(errors[name]) for name, cause in causes.items())
+    assert all(
+        cause in errors[name] and bool(cause) == bool(errors[name])
+        for name, cause in causes.items()
+    )
     assert cv2.imread("out/a/b_probability.png", cv2.IMREAD_UNCHANGED).shape == (125, 127)
     assert set(np.unique(read_photograph(Path("out/a/b_vessels.png")))) == {0, 255}
     assert read_mask(Path("out/tiny_vessels.png")).shape == (17, 23)
@@ -142,7 +177,9 @@ def test_masks_replace_the_estimate(predict):
         save(Path(f"in/{name}.jpg"), SMALL)
     save(Path("in/masks/a_mask.gif"), left, "L")
     save(Path("in/masks/b.png"), left[1:])
-    message = predict("in", "--masks", "in/masks", "--threshold", 0, "--output", "out", status=1).err
+    message = predict(
+        "in", "--masks", "in/masks", "--threshold", 0, "--output", "out", status=1
+    ).err
     assert np.array_equal(read_mask(Path("out/a_vessels.png")), left)
     assert "b.png is 128x127" in message
     assert "c.jpg has no masks" in message
@@ -178,9 +215,13 @@ def test_wrong_usage(predict, words, cause):
 
 
 def test_a_grader_writes_what_its_test_scored(cli, grader, data_root):
-    cli("predict", data_root / "DeepDRiD/images/17_left.jpg", "--model", "grader", "--output", "out")
+    cli(
+        "predict", data_root / "DeepDRiD/images/17_left.jpg", "--model", "grader", "--output", "out"
+    )
     (row,) = read_csv("out/predictions.csv")
-    scored = next(row for row in read_csv(grader.folder / "test/per_image.csv") if row["image"] == "17_left")
+    scored = next(
+        row for row in read_csv(grader.folder / "test/per_image.csv") if row["image"] == "17_left"
+    )
     columns = ["grade", *(f"probability_{grade}" for grade in range(5))]
     assert [row[column] for column in columns] == [scored[column] for column in columns]
     assert Path("out/17_left_overlay.jpg").exists()

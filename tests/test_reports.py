@@ -23,18 +23,29 @@ def f1(counts):
 def test_for_a_mean_the_jackknife_is_students_t(people):
     first, second = np.random.default_rng(0).normal(size=(2, people))
     counts = [np.c_[values, np.ones(people)] for values in (first, second)]
-    assert jackknife(counts[0], mean).interval == pytest.approx(stats.ttest_1samp(first, 0).confidence_interval())
-    assert paired_difference(*counts, mean).p_value == pytest.approx(stats.ttest_rel(first, second).pvalue)
+    assert jackknife(counts[0], mean).interval == pytest.approx(
+        stats.ttest_1samp(first, 0).confidence_interval()
+    )
+    assert paired_difference(*counts, mean).p_value == pytest.approx(
+        stats.ttest_rel(first, second).pvalue
+    )
 
 
 def test_variances_combine_as_in_welchs_test():
-    first, second = np.random.default_rng(0).normal(size=3), np.random.default_rng(1).normal(0, 3, size=7)
+    first, second = (
+        np.random.default_rng(0).normal(size=3),
+        np.random.default_rng(1).normal(0, 3, size=7),
+    )
     parts = tuple((stats.sem(values) ** 2, len(values) - 1) for values in (first, second))
-    assert Estimate(first.mean() - second.mean(), parts).p_value == pytest.approx(stats.ttest_ind(first, second, equal_var=False).pvalue)
+    assert Estimate(first.mean() - second.mean(), parts).p_value == pytest.approx(
+        stats.ttest_ind(first, second, equal_var=False).pvalue
+    )
 
 
 def test_holm_worked_by_hand():
-    assert holm([0.04, np.nan, 0.01, 0.03, 0.6]) == pytest.approx([0.09, np.nan, 0.04, 0.09, 0.6], nan_ok=True)
+    assert holm([0.04, np.nan, 0.01, 0.03, 0.6]) == pytest.approx(
+        [0.09, np.nan, 0.04, 0.09, 0.6], nan_ok=True
+    )
 
 
 def _two_equal_models(random, people):
@@ -65,7 +76,10 @@ def sweep_file(name, **settings):
 
 
 def test_a_sweep_is_shared_skips_what_is_done_and_is_compared(cli):
-    grids = [{"seeds": [11, 12], "vary": {"model.learning_rate": [0.01, 0.02]}}, {"seeds": [11], "datasets": ["stare"], "test_on": ["chase", "stare"]}]
+    grids = [
+        {"seeds": [11, 12], "vary": {"model.learning_rate": [0.01, 0.02]}},
+        {"seeds": [11], "datasets": ["stare"], "test_on": ["chase", "stare"]},
+    ]
     command = ("sweep", "--config", sweep_file("grid", grids=grids), *SMALL_SEGMENTER)
     assert "2 runs are finished" in cli(*command, "--workers", 2, "--worker", 1).out
     assert "6 runs are finished, 2 of them from before" in cli(*command).out
@@ -74,17 +88,34 @@ def test_a_sweep_is_shared_skips_what_is_done_and_is_compared(cli):
     baseline = "fast_unet_chase learning_rate=0.01"
     cli("compare", "grid", "--baseline", baseline, "--output", "out")
     rows = {(row["dataset"], row["system"]): row for row in read_csv("out/tables.csv")}
-    scores = [[Store().find(f"fast_unet_chase learning_rate={rate} seed={seed}").metrics["test/f1"] for seed in (11, 12)] for rate in (0.01, 0.02)]
+    scores = [
+        [
+            Store().find(f"fast_unet_chase learning_rate={rate} seed={seed}").metrics["test/f1"]
+            for seed in (11, 12)
+        ]
+        for rate in (0.01, 0.02)
+    ]
     row = rows["CHASEDB1", "fast_unet_chase learning_rate=0.02"]
     assert (row["runs"], row["people"]) == ("2", "4")
-    assert (float(row["f1"]), float(row["sd"])) == pytest.approx((np.mean(scores[1]), np.std(scores[1], ddof=1)), abs=1e-6)
+    assert (float(row["f1"]), float(row["sd"])) == pytest.approx(
+        (np.mean(scores[1]), np.std(scores[1], ddof=1)), abs=1e-6
+    )
     assert float(row["difference"]) == pytest.approx(np.diff(np.mean(scores, axis=1))[0], abs=0.02)
     assert rows["CHASEDB1", baseline]["p"] == ""
-    assert {("CHASEDB1", "Second observer"), ("CHASEDB1", "fast_unet_chase from STARE"), ("STARE", "fast_unet_chase")} <= rows.keys()
+    assert {
+        ("CHASEDB1", "Second observer"),
+        ("CHASEDB1", "fast_unet_chase from STARE"),
+        ("STARE", "fast_unet_chase"),
+    } <= rows.keys()
 
 
 def test_a_sweep_goes_on_past_a_failure_and_resumes_a_broken_run(cli):
-    command = ("sweep", "--config", sweep_file("failing", seeds=[21], vary={"model.learning_rate": [1e30, 0.01]}), *SMALL_SEGMENTER)
+    command = (
+        "sweep",
+        "--config",
+        sweep_file("failing", seeds=[21], vary={"model.learning_rate": [1e30, 0.01]}),
+        *SMALL_SEGMENTER,
+    )
     assert "1 runs are finished" in cli(*command, status=1).out
     run = Store().find("fast_unet_chase learning_rate=0.01 seed=21")
     run.end("KILLED")
@@ -93,10 +124,18 @@ def test_a_sweep_goes_on_past_a_failure_and_resumes_a_broken_run(cli):
 
 
 def test_folds_pool_their_people_and_are_not_ranked_with_a_fixed_split(cli, segmenter):
-    cli("sweep", "--config", sweep_file("folds", folds=[0, 1], overrides={"data.folds": 2}), *SMALL_SEGMENTER)
+    cli(
+        "sweep",
+        "--config",
+        sweep_file("folds", folds=[0, 1], overrides={"data.folds": 2}),
+        *SMALL_SEGMENTER,
+    )
     shown = cli("compare", "folds", "segmenter", "--output", "out").out
     assert shown.count("## CHASEDB1") == 2
-    assert {row["split"]: row["people"] for row in read_csv("out/tables.csv") if row["runs"]} == {"2 folds": "14", "20-8": "4"}
+    assert {row["split"]: row["people"] for row in read_csv("out/tables.csv") if row["runs"]} == {
+        "2 folds": "14",
+        "20-8": "4",
+    }
 
 
 def test_names_stay_text_and_graders_have_their_own_table(cli, grader):
@@ -109,7 +148,12 @@ def test_names_stay_text_and_graders_have_their_own_table(cli, grader):
     assert "http" not in page.replace("base64", "\0").partition("\0")[0]
     assert r"\$a\_1\$ \& '50\%'" in Path("out/tables.tex").read_text()
     assert r"\<b\>" in Path("out/tables.md").read_text()
-    assert [row["system"] for row in read_csv("out/tables.csv")] == [f"'{name}", "Second observer", "grader", "Majority grade"]
+    assert [row["system"] for row in read_csv("out/tables.csv")] == [
+        f"'{name}",
+        "Second observer",
+        "grader",
+        "Majority grade",
+    ]
 
 
 def test_an_untested_run_is_not_compared(cli):

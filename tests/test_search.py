@@ -15,13 +15,18 @@ RATE = {"model.learning_rate": {"type": "log", "low": "1e-4", "high": 0.01}}
 
 
 def study_file(name, **settings):
-    Path(f"{name}.yaml").write_text(yaml.safe_dump({"experiment": "fast_unet_chase", "space": RATE, "trials": 2} | settings))
+    Path(f"{name}.yaml").write_text(
+        yaml.safe_dump({"experiment": "fast_unet_chase", "space": RATE, "trials": 2} | settings)
+    )
     return f"{name}.yaml"
 
 
 def bowl(trial):
     x, rate = trial.suggest_float("x", -5, 5), trial.suggest_float("rate", 1e-5, 1, log=True)
-    count, kind = trial.suggest_int("count", 0, 20, step=2), trial.suggest_categorical("kind", ["a", "b", None])
+    count, kind = (
+        trial.suggest_int("count", 0, 20, step=2),
+        trial.suggest_categorical("kind", ["a", "b", None]),
+    )
     if trial.number % 7 == 3:
         raise optuna.TrialPruned
     if trial.number % 11 == 5:
@@ -45,24 +50,46 @@ def test_the_sampler_beats_random_despite_failed_and_pruned_trials():
 
 def test_the_samplers_state_lives_in_the_study():
     whole = _optimised(GrasshopperSampler(30, seed=1), 30)
-    restarted = _optimised(GrasshopperSampler(30, seed=1), 17, _optimised(GrasshopperSampler(30, seed=1), 13))
+    restarted = _optimised(
+        GrasshopperSampler(30, seed=1), 17, _optimised(GrasshopperSampler(30, seed=1), 13)
+    )
     assert [trial.params for trial in restarted.trials] == [trial.params for trial in whole.trials]
 
 
 def test_a_study_has_child_runs_a_shared_budget_and_a_config_for_fit(cli):
-    space = RATE | {"model.network.widths[1]": {"type": "int", "low": 8, "high": 12}, "model.preparation.steps[0]": {"type": "choice", "values": [{"class_path": "retina_lightning.imaging.CLAHE"}]}}
+    space = RATE | {
+        "model.network.widths[1]": {"type": "int", "low": 8, "high": 12},
+        "model.preparation.steps[0]": {
+            "type": "choice",
+            "values": [{"class_path": "retina_lightning.imaging.CLAHE"}],
+        },
+    }
     config = study_file("joined", space=space)
     cli("tune", "--config", config, *SMALL_SEGMENTER)
-    assert "Trial" not in cli("tune", "--config", config, *SMALL_SEGMENTER).out.replace("Trials", "")
+    assert "Trial" not in cli("tune", "--config", config, *SMALL_SEGMENTER).out.replace(
+        "Trials", ""
+    )
     result = tune(config, SMALL_SEGMENTER, trials=3)
     children = Store().search(**{"mlflow.parentRunId": result.run.id})
-    assert len(children) == len({trial.params["model.learning_rate"] for trial in result.study.trials}) == 3
+    assert (
+        len(children)
+        == len({trial.params["model.learning_rate"] for trial in result.study.trials})
+        == 3
+    )
     assert not any(key.startswith("test") for child in children for key in child.metrics)
-    assert {path.name for path in result.run.folder.iterdir()} == {"best.yaml", "trials.csv", "history.png", "importance.png"}
+    assert {path.name for path in result.run.folder.iterdir()} == {
+        "best.yaml",
+        "trials.csv",
+        "history.png",
+        "importance.png",
+    }
 
     cli("fit", "--config", result.run.folder / "best.yaml", "--no-test", "--name", "winner")
     assert Store().find("winner").metrics["best/val/f1"] == result.study.best_value
-    assert "new --name" in cli("tune", "--config", study_file("joined"), *SMALL_SEGMENTER, status=2).err
+    assert (
+        "new --name"
+        in cli("tune", "--config", study_file("joined"), *SMALL_SEGMENTER, status=2).err
+    )
 
 
 def test_a_trial_that_diverges_fails_alone():
@@ -76,7 +103,11 @@ def test_a_trial_that_diverges_fails_alone():
 
 def test_a_poor_trial_is_pruned():
     config = study_file("pruning", pruner="median", trials=1)
-    overrides = [*SMALL_SEGMENTER, "--data.patches_per_epoch=2", "--trainer.check_val_every_n_epoch=1"]
+    overrides = [
+        *SMALL_SEGMENTER,
+        "--data.patches_per_epoch=2",
+        "--trainer.check_val_every_n_epoch=1",
+    ]
     study = tune(config, overrides).study
     for _ in range(5):
         study.add_trial(optuna.create_trial(value=0.0, intermediate_values={1: 0.99}))
@@ -99,9 +130,15 @@ def test_a_dead_workers_trial_is_tried_again(storage):
 @pytest.mark.parametrize(
     ("settings", "cause"),
     [
-        ({"space": {"model.lerning_rate": RATE["model.learning_rate"]}}, "Did you mean learning_rate"),
+        (
+            {"space": {"model.lerning_rate": RATE["model.learning_rate"]}},
+            "Did you mean learning_rate",
+        ),
         ({"space": {"model.learning_rate": {"type": "log", "low": 0, "high": 1}}}, "above 0"),
-        ({"space": {"model.schedule": {"type": "choice", "values": ["linear", "stepped"]}}}, "stepped"),
+        (
+            {"space": {"model.schedule": {"type": "choice", "values": ["linear", "stepped"]}}},
+            "stepped",
+        ),
         ({"metric": "test/f1"}, "not a validation metric"),
         ({"sampeler": "tpe"}, "Did you mean sampler"),
         ({"overrides": {"trainer": {"devices": 2}}}, "one device"),
@@ -113,7 +150,17 @@ def test_a_wrong_study_is_refused_before_any_training(cli, settings, cause):
 
 
 def test_a_password_reaches_no_message(cli):
-    message = cli("tune", "--config", study_file("secret"), "--storage", "nosuchdriver://me:hunter2@localhost/db", status=1).err
+    message = cli(
+        "tune",
+        "--config",
+        study_file("secret"),
+        "--storage",
+        "nosuchdriver://me:hunter2@localhost/db",
+        status=1,
+    ).err
     assert "me:***@localhost" in message
     assert "hunter2" not in message
-    assert redact("postgresql://me:a@b/c@host/db?password=x&y=1") == "postgresql://me:***@host/db?password=***&y=1"
+    assert (
+        redact("postgresql://me:a@b/c@host/db?password=x&y=1")
+        == "postgresql://me:***@host/db?password=***&y=1"
+    )

@@ -26,16 +26,30 @@ def weights(run, name=LAST):
 
 
 def history(run, key):
-    return sorted({(point.step, point.value) for point in run.store.client.get_metric_history(run.id, key)})
+    return sorted(
+        {(point.step, point.value) for point in run.store.client.get_metric_history(run.id, key)}
+    )
 
 
 def test_a_run_records_what_is_needed_to_repeat_and_judge_it(segmenter):
-    files = {path.relative_to(segmenter.folder).as_posix() for path in segmenter.folder.rglob("*.*")}
-    assert files >= {BEST, LAST, "config.yaml", "split.csv", "test/per_image.csv", "test/roc_pr.png", "test/errors/000_Image_11L.jpg"}
+    files = {
+        path.relative_to(segmenter.folder).as_posix() for path in segmenter.folder.rglob("*.*")
+    }
+    assert files >= {
+        BEST,
+        LAST,
+        "config.yaml",
+        "split.csv",
+        "test/per_image.csv",
+        "test/roc_pr.png",
+        "test/errors/000_Image_11L.jpg",
+    }
     assert segmenter.tags.keys() >= {"seed", "version.torch", "hardware", "field_of_view", "split"}
     assert segmenter.metrics["test/f1"] > 0.6
     assert segmenter.metrics["test_whole_image/accuracy"] > segmenter.metrics["test/accuracy"]
-    assert segmenter.metrics["best/val/f1"] == max(value for _, value in history(segmenter, "val/f1"))
+    assert segmenter.metrics["best/val/f1"] == max(
+        value for _, value in history(segmenter, "val/f1")
+    )
     assert resolve(segmenter.folder / "config.yaml").recipe() == segmenter.tags["recipe"]
 
 
@@ -44,44 +58,89 @@ def test_scores_equal_those_of_the_files_that_predict_writes(cli, segmenter, dat
     cli("predict", *photographs, "--model", "segmenter", "--output", "out")
 
     def pooled(name):
-        inside = (imaging.estimate_field_of_view(imaging.read_photograph(path)) for path in photographs)
-        return np.concatenate([np.array(Image.open(name.format(p.stem)))[i] for p, i in zip(photographs, inside, strict=True)])
+        inside = (
+            imaging.estimate_field_of_view(imaging.read_photograph(path)) for path in photographs
+        )
+        return np.concatenate(
+            [
+                np.array(Image.open(name.format(p.stem)))[i]
+                for p, i in zip(photographs, inside, strict=True)
+            ]
+        )
 
-    truth, second = (pooled(f"{data_root}/CHASEDB1/{{}}_{observer}HO.png") for observer in ("1st", "2nd"))
-    assert segmenter.metrics["test/f1"] == pytest.approx(reference.f1_score(truth, pooled("out/{}_vessels.png") > 0), abs=1e-4)
-    assert segmenter.metrics["test/auc"] == pytest.approx(reference.roc_auc_score(truth, pooled("out/{}_probability.png")), abs=3e-3)
-    assert segmenter.metrics["second_observer/f1"] == pytest.approx(reference.f1_score(truth, second))
+    truth, second = (
+        pooled(f"{data_root}/CHASEDB1/{{}}_{observer}HO.png") for observer in ("1st", "2nd")
+    )
+    assert segmenter.metrics["test/f1"] == pytest.approx(
+        reference.f1_score(truth, pooled("out/{}_vessels.png") > 0), abs=1e-4
+    )
+    assert segmenter.metrics["test/auc"] == pytest.approx(
+        reference.roc_auc_score(truth, pooled("out/{}_probability.png")), abs=3e-3
+    )
+    assert segmenter.metrics["second_observer/f1"] == pytest.approx(
+        reference.f1_score(truth, second)
+    )
 
 
 def test_test_repeats_the_scores_and_takes_other_data(cli, segmenter):
     cli("test", "--model", segmenter.folder / BEST, "--name", "again")
     assert Store().find("again", kinds=("test",)).metrics["test/f1"] == segmenter.metrics["test/f1"]
     assert "20 test photographs" in cli("test", "--model", "segmenter", "--data", "drive").out
-    assert "6 test photographs" in cli("test", "--model", "segmenter", "--data", layouts.own_vessels(Path("own"))).out
+    assert (
+        "6 test photographs"
+        in cli("test", "--model", "segmenter", "--data", layouts.own_vessels(Path("own"))).out
+    )
 
 
 def test_seen_photographs_are_never_scored_even_after_fine_tuning(cli, segmenter):
-    cli("fit", "--config", "finetune_vessels", "--init_from", "segmenter", "--data", "stare", "--trainer.max_steps=1", "--name", "tuned")
+    cli(
+        "fit",
+        "--config",
+        "finetune_vessels",
+        "--init_from",
+        "segmenter",
+        "--data",
+        "stare",
+        "--trainer.max_steps=1",
+        "--name",
+        "tuned",
+    )
     assert load_model("tuned").description.network == load_model("segmenter").description.network
     assert Store().find("tuned").metrics["test/f1"] > 0.5
-    assert "Image_05L" in cli("test", "--model", "tuned", "--data", "chase", "--split", "8-20", status=1).err
+    assert (
+        "Image_05L"
+        in cli("test", "--model", "tuned", "--data", "chase", "--split", "8-20", status=1).err
+    )
 
 
 def test_no_test_never_opens_the_test_split(cli, data_root):
     shutil.copytree(data_root / "CHASEDB1", "chase")
     Path("chase/Image_12L.jpg").write_bytes(b"")
-    assert "test " not in cli(*FIT, "--data.root=chase", "--no-test").out.replace("pytest", "").replace("test_", "")
+    assert "test " not in cli(*FIT, "--data.root=chase", "--no-test").out.replace(
+        "pytest", ""
+    ).replace("test_", "")
     assert "Image_12L.jpg is empty" in cli(*FIT, "--data.root=chase", status=1).err
 
 
 def test_drive_without_test_labels_trains_and_says_why_there_is_no_score(cli, data_root):
-    shutil.copytree(data_root / "DRIVE", "drive", ignore=shutil.ignore_patterns("[01]?_manual?.gif", "20_manual?.gif"))
-    assert "test labels of DRIVE are absent" in cli(*FIT, "--data", "drive", "--data.root=drive", "--name=unlabelled").out
+    shutil.copytree(
+        data_root / "DRIVE",
+        "drive",
+        ignore=shutil.ignore_patterns("[01]?_manual?.gif", "20_manual?.gif"),
+    )
+    assert (
+        "test labels of DRIVE are absent"
+        in cli(*FIT, "--data", "drive", "--data.root=drive", "--name=unlabelled").out
+    )
     assert "are absent" in cli("test", "--model", "unlabelled", status=1).err
 
 
 def test_a_time_budget_ends_in_mid_epoch_with_its_schedule_run_down(cli):
-    limits = ("--trainer.max_steps=1000000", "--data.patches_per_epoch=1000000", "--trainer.max_time=00:00:00:01")
+    limits = (
+        "--trainer.max_steps=1000000",
+        "--data.patches_per_epoch=1000000",
+        "--trainer.max_time=00:00:00:01",
+    )
     assert "second observer" in cli(*FIT, *limits, "--name=timed").out
     metrics = Store().find("timed").metrics
     assert metrics["train/steps"] < 10000
@@ -105,15 +164,37 @@ class SignalAt(Callback):
             signal.raise_signal(self.number)
 
 
-EPOCHS = ["--data.patches_per_epoch=6", "--data.batch_size=2", "--trainer.max_epochs=4", "--trainer.log_every_n_steps=1"]
+EPOCHS = [
+    "--data.patches_per_epoch=6",
+    "--data.batch_size=2",
+    "--trainer.max_epochs=4",
+    "--trainer.log_every_n_steps=1",
+]
 RESUMED = {
-    "eamr_chase": [*EPOCHS, "--model.network.widths=[4, 8]", "--model.schedule=linear", "--model.preparation.diameter=44"],
-    "fast_unet_chase": [*SMALL_SEGMENTER, *EPOCHS, "--trainer.max_steps=-1", "--data.num_workers=1"],
-    "fuzzy_chase": ["--trainer.max_steps=14", "--model.agents=3", "--model.preparation.diameter=48"],
+    "eamr_chase": [
+        *EPOCHS,
+        "--model.network.widths=[4, 8]",
+        "--model.schedule=linear",
+        "--model.preparation.diameter=44",
+    ],
+    "fast_unet_chase": [
+        *SMALL_SEGMENTER,
+        *EPOCHS,
+        "--trainer.max_steps=-1",
+        "--data.num_workers=1",
+    ],
+    "fuzzy_chase": [
+        "--trainer.max_steps=14",
+        "--model.agents=3",
+        "--model.preparation.diameter=48",
+    ],
 }
 
 
-@pytest.mark.parametrize(("config", "step"), [("eamr_chase", 6), ("fast_unet_chase", 6), ("fast_unet_chase", 12), ("fuzzy_chase", 10)])
+@pytest.mark.parametrize(
+    ("config", "step"),
+    [("eamr_chase", 6), ("fast_unet_chase", 6), ("fast_unet_chase", 12), ("fuzzy_chase", 10)],
+)
 def test_a_run_resumed_at_an_epochs_end_matches_an_unbroken_one(cli, config, step):
     name = f"broken_{config}_{step}"
     unbroken = fit(config, RESUMED[config], test=False, name="unbroken")
@@ -131,9 +212,16 @@ def test_a_run_resumed_at_an_epochs_end_matches_an_unbroken_one(cli, config, ste
 def test_ctrl_c_in_mid_epoch_keeps_the_step_and_the_recipe(cli):
     settings = RESUMED["eamr_chase"]
     with pytest.raises(Interrupted) as stopped:
-        train(resolve("eamr_chase", settings), "halfway", test=False, callbacks=[SignalAt(5, signal.SIGINT)])
+        train(
+            resolve("eamr_chase", settings),
+            "halfway",
+            test=False,
+            callbacks=[SignalAt(5, signal.SIGINT)],
+        )
     assert stopped.value.exit_status == 130
-    assert checkpoints.read(Store().find("halfway", finished=False).folder / LAST)["global_step"] == 5
+    assert (
+        checkpoints.read(Store().find("halfway", finished=False).folder / LAST)["global_step"] == 5
+    )
     again = ("fit", "--config", "eamr_chase", *settings, "--resume", "halfway")
     assert "model.learning_rate" in cli(*again, "--model.learning_rate=0.5", status=2).err
     cli(*again)
@@ -145,9 +233,22 @@ def test_a_budget_of_one_step_trains_every_member_and_frozen_features_stay(monke
     from retina_lightning.networks import VGGEnsemble
 
     start = {}
-    monkeypatch.setattr(VGGEnsemble, "load_pretrained", lambda self: start.update({k: v.clone() for k, v in self.state_dict(prefix="network.").items()}))
-    run = fit("vgg_three_depths", [*layouts.SMALL_VGG, "--model.network.transfer=frozen"], test=False, name="frozen")
-    changed = {key for key, value in weights(run, BEST).items() if not torch.equal(value, start[key])}
+    monkeypatch.setattr(
+        VGGEnsemble,
+        "load_pretrained",
+        lambda self: start.update(
+            {k: v.clone() for k, v in self.state_dict(prefix="network.").items()}
+        ),
+    )
+    run = fit(
+        "vgg_three_depths",
+        [*layouts.SMALL_VGG, "--model.network.transfer=frozen"],
+        test=False,
+        name="frozen",
+    )
+    changed = {
+        key for key, value in weights(run, BEST).items() if not torch.equal(value, start[key])
+    }
     assert {key.split(".")[2] for key in changed} == {"0", "1", "2"}
     assert not any("stages" in key for key in changed)
     assert run.metrics["threshold"] == 0.5
@@ -167,14 +268,22 @@ def test_gofed_runs_every_stage_under_any_budget():
 def test_a_graders_run_has_the_papers_outputs(grader):
     rows = layouts.read_csv(grader.folder / "test/per_image.csv")
     truth, given = ([int(row[column]) for row in rows] for column in ("level", "grade"))
-    assert grader.metrics["test/kappa"] == pytest.approx(reference.cohen_kappa_score(truth, given, weights="quadratic", labels=range(5)))
+    assert grader.metrics["test/kappa"] == pytest.approx(
+        reference.cohen_kappa_score(truth, given, weights="quadratic", labels=range(5))
+    )
     assert grader.metrics["majority/accuracy"] == 0.2
-    assert {path.name for path in (grader.folder / "test").iterdir()} >= {"per_grade.csv", "confusion.png", "roc_pr.png"}
+    assert {path.name for path in (grader.folder / "test").iterdir()} >= {
+        "per_grade.csv",
+        "confusion.png",
+        "roc_pr.png",
+    }
 
 
 def test_test_photographs_of_one_grade_get_no_score(cli, grader, tmp_path):
     layouts.graded(tmp_path / "own", (0, 5), 700)
-    (tmp_path / "own/labels.csv").write_text("image,level\n0_left,0\n0_right,0\n5_left,0\n5_right,0")
+    (tmp_path / "own/labels.csv").write_text(
+        "image,level\n0_left,0\n0_right,0\n5_left,0\n5_right,0"
+    )
     assert "has grade 0" in cli("test", "--model", "grader", "--data", "own", status=1).err
 
 
@@ -217,7 +326,10 @@ def test_a_wrong_setting_gets_a_few_lines(cli, words, cause):
 @pytest.mark.parametrize(
     ("text", "cause"),
     [
-        ("extends: eamr_chase\nmodel:\n  init_args: {lerning_rate: 1}", "Did you mean learning_rate"),
+        (
+            "extends: eamr_chase\nmodel:\n  init_args: {lerning_rate: 1}",
+            "Did you mean learning_rate",
+        ),
         ("extends: eamr_chase\ntrainner: {max_steps: 1}", "Did you mean trainer"),
         ("extends: eamr_chase\ntrainer:\n\tmax_steps: 1", "spaces, not tabs"),
         ("extends: eamr_chase\ntrainer: {}\ntrainer: {}", "line 3"),
@@ -231,8 +343,15 @@ def test_a_wrong_config_file_gets_its_cause(cli, text, cause):
 
 
 def test_a_config_as_windows_saves_it(cli):
-    Path("a.yaml").write_bytes("\ufeffextends: eamr_stare\r\nmodel:\r\n  learning_rate: 3e-4\r\n".encode())
-    settings = yaml.safe_load(cli("fit", "--config", "a.yaml", "--data", "hrf", "--print_config").out)
+    Path("a.yaml").write_bytes(
+        "\ufeffextends: eamr_stare\r\nmodel:\r\n  learning_rate: 3e-4\r\n".encode()
+    )
+    settings = yaml.safe_load(
+        cli("fit", "--config", "a.yaml", "--data", "hrf", "--print_config").out
+    )
     assert settings["model"]["init_args"]["learning_rate"] == 0.0003
     assert settings["data"]["class_path"].endswith("HRF")
-    assert (settings["data"]["init_args"]["split"], settings["data"]["init_args"]["warp"]["degrees"]) == (None, 60)
+    assert (
+        settings["data"]["init_args"]["split"],
+        settings["data"]["init_args"]["warp"]["degrees"],
+    ) == (None, 60)

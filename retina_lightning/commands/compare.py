@@ -28,5 +28,6 @@ def run(options: Namespace) -> None:
     for table in compare(**vars(options)):
         print(markdown(table))
     print(
-        f"Wrote {options.output / 'index.html'}, with tables.md, tables.csv and tables.tex beside it."
+        f"Wrote {options.output / 'index.html'}, with tables.md, tables.csv and tables.tex "
+        "beside it."
     )

@@ -20,7 +20,8 @@ def run(options: Namespace) -> None:
         print(f"The runs are on a server. Open {redact(store.uri)}")
         return
     print(
-        f"Open http://127.0.0.1:{options.port}/#/experiments/{store.experiment}/runs (Ctrl-C stops it)",
+        f"Open http://127.0.0.1:{options.port}/#/experiments/{store.experiment}/runs (Ctrl-C "
+        "stops it)",
         flush=True,
     )
     # In the environment, a password stays out of the process list.

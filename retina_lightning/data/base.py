@@ -68,7 +68,7 @@ class RetinaData(LightningDataModule):
         self.fold, self.validation_fold, self.folds = fold, validation_fold, folds
         self.batch_size, self.num_workers = batch_size, num_workers
         self.preparation = Preparation()
-        self.seed = 0
+        self.seed = self.first_epoch = 0
         self.train_on_validation = False
         self.may_download = True
         self.split_is_ours = False  # Whether the test part was drawn here, for want of one given.
@@ -88,7 +88,7 @@ class RetinaData(LightningDataModule):
         raise NotImplementedError
 
     def fingerprints(self, sample: Sample) -> frozenset[str]:
-        """Read a sample's files, raising InputError if they cannot be used, and hash the photograph."""
+        """Hash a sample's photograph. Raises InputError if one of its files cannot be used."""
         raise NotImplementedError
 
     def reject(self, problems: dict[Sample, str]) -> None:
@@ -176,7 +176,7 @@ class RetinaData(LightningDataModule):
         return found
 
     def cache_path(self, sample: Sample, preparation: Preparation, suffix: str) -> Path:
-        """A place that changes with the sample's files, the settings and the code that applies them."""
+        """A place that changes with the sample's files, the settings and the code."""
         code = (
             Preparation,
             estimate_field_of_view,
@@ -214,7 +214,7 @@ class RetinaData(LightningDataModule):
             pin_memory=on_gpu,
             persistent_workers=workers > 0,
             worker_init_fn=_one_thread,
-            generator=torch.Generator(),  # So that starting an epoch draws nothing from torch's own.
+            generator=torch.Generator(),  # Or starting an epoch would draw from torch's own.
         )
 
 
@@ -238,4 +238,8 @@ class _Keys(Sampler[Key]):
         epoch = self.data.trainer.current_epoch if self.data.trainer else self.epoch
         self.epoch += 1
         for index in range(self.length):
-            yield self.data.seed, epoch, index * self.devices + self.rank
+            yield (
+                self.data.seed,
+                max(epoch, self.data.first_epoch),
+                index * self.devices + self.rank,
+            )

@@ -73,7 +73,8 @@ def _fetch(archive: Archive, target: Path, archives: Sequence[Archive], folder: 
             reason += f", as did the mirror ({_brief(error)})"
     wanted = "".join(f"\n  {each.name} from {each.page}" for each in archives)
     raise InputError(
-        f"The dataset is not in {folder.resolve()}, and {reason}.\nPut these in that folder, or set "
+        f"The dataset is not in {folder.resolve()}, and {reason}.\nPut these in that "
+        "folder, or set "
         f"RETINA_DATA to the folder that holds {folder.name}/:{wanted}"
     )
 

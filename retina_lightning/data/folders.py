@@ -26,7 +26,8 @@ def find_table(root: Path) -> Path | None:
     tables = [path for path in tables if path.name.lower() == "labels.csv"] or tables
     if len(tables) > 1:
         raise InputError(
-            f"{root} holds several tables: {', '.join(t.name for t in tables)}. Give the right one as data.root."
+            f"{root} holds several tables: {', '.join(t.name for t in tables)}. Give the right one "
+            "as data.root."
         )
     if not tables and len(entries) == 1 and entries[0].is_dir():
         return find_table(entries[0])
@@ -85,7 +86,10 @@ class _OwnSplit(RetinaData):
 
 
 class VesselFolder(_OwnSplit, VesselData):
-    """Photographs and vessel labels, paired by name or by a table. `root` is the folder or the table."""
+    """Photographs and vessel labels, paired by name or by a table.
+
+    `root` is the folder or the table.
+    """
 
     def list_samples(self) -> list[Sample]:
         table = find_table(self.folder)

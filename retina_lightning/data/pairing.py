@@ -69,7 +69,10 @@ def images_below(folder: Path) -> list[Path]:
 
 
 def pair_folder(folder: Path) -> list[Sample]:
-    """Pair photographs with vessel labels and masks by name. A train, val or test folder sets the part."""
+    """Pair photographs with vessel labels and masks by name.
+
+    A train, val or test folder sets the part.
+    """
     files: dict[str, dict[str, list[Path]]] = {
         role: defaultdict(list) for role in ("image", "label", "mask")
     }
@@ -109,7 +112,8 @@ def pair_folder(folder: Path) -> list[Sample]:
         *parents, stem = key.split("/")
         part = next((_PARTS[parent] for parent in parents if parent in _PARTS), None)
         name = "/".join([*parents, image_stem(image.name)])
-        # Numbering often starts again in each of train/ and test/, so only an eye's name joins them.
+        # Numbering often starts again in each of train/ and test/, so only an eye's name joins
+        # them.
         person = (
             person_of(key)
             if person_of(stem) == stem
@@ -130,7 +134,7 @@ def pair_folder(folder: Path) -> list[Sample]:
 
 
 class _Files:
-    """Finds the file that a cell names: by its path or the end of it, with or without the extension."""
+    """Finds the file that a cell names by the end of its path, with or without the extension."""
 
     def __init__(self, folder: Path, paths: Iterable[Path], problems: Problems) -> None:
         self.folder, self.problems = folder, problems

@@ -86,7 +86,8 @@ def read_table(path: Path, headings: Headings, required: Sequence[str]) -> list[
             ) from error
     first = text.strip().partition("\n")[0][:80]
     raise InputError(
-        f"{path} needs a header row with the columns {' and '.join(required)}. It starts with {first!r}."
+        f"{path} needs a header row with the columns {' and '.join(required)}. It starts with "
+        f"{first!r}."
     )
 
 

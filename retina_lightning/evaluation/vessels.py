@@ -40,7 +40,7 @@ def vessel_metrics(counts: np.ndarray, threshold: float) -> dict[str, float]:
 
 
 def centreline_counts(truth: np.ndarray, masks: list[np.ndarray]) -> list[np.ndarray]:
-    """For each mask, two rows: its skeleton's pixels within the truth and in all, then the reverse."""
+    """For each mask: its skeleton's pixels within the truth and in all, then the reverse."""
     from skimage.morphology import skeletonize
 
     true_line = skeletonize(truth)

@@ -91,9 +91,13 @@ def _skeleton(mask: np.ndarray, scale: float) -> np.ndarray:
     tips = cv2.filter2D(skeleton, -1, _NEIGHBOURS)[skeleton.view(bool)] <= 2
     radius = np.zeros(count, np.uint8)
     depth = cv2.distanceTransform(solid.view(np.uint8), cv2.DIST_L1, 3, dstType=cv2.CV_8U)
-    np.maximum.at(radius, on_line, cv2.dilate(depth, np.ones((5, 5), np.uint8))[skeleton.view(bool)])
+    np.maximum.at(
+        radius, on_line, cv2.dilate(depth, np.ones((5, 5), np.uint8))[skeleton.view(bool)]
+    )
     # A spur ends freely, and barely leaves the vessel that it starts in.
-    spur = (np.bincount(on_line, minlength=count) < 4 + 1.5 * radius) & (np.bincount(on_line[tips], minlength=count) > 0)
+    spur = (np.bincount(on_line, minlength=count) < 4 + 1.5 * radius) & (
+        np.bincount(on_line[tips], minlength=count) > 0
+    )
     spur[0] = False
     spurs = np.zeros_like(skeleton)
     spurs[skeleton.view(bool)] = spur[on_line]
@@ -136,13 +140,15 @@ def _segments(skeleton: np.ndarray) -> tuple[np.ndarray, np.ndarray, int]:
 
 
 def _box_dimension(skeleton: np.ndarray) -> float:
-    """The slope of log(boxes touched) against log(1 / box side), averaged over every grid offset."""
+    """The slope of log(boxes touched) against log(1 / box side), over every grid offset."""
     if not skeleton.any():
         return math.nan
     covered, side, counts = np.pad(skeleton.view(bool), _BOXES[-1]), 1, []
     # Join pixels that touch only at a corner, or a diagonal would slip between small boxes.
     upper, lower = covered[:-1, 1:-1], covered[1:, 1:-1]
-    lower |= upper & ((covered[1:, 2:] & ~covered[:-1, 2:]) | (covered[1:, :-2] & ~covered[:-1, :-2]))
+    lower |= upper & (
+        (covered[1:, 2:] & ~covered[:-1, 2:]) | (covered[1:, :-2] & ~covered[:-1, :-2])
+    )
     while side < _BOXES[-1]:
         covered = covered[side:] | covered[:-side]
         covered = covered[:, side:] | covered[:, :-side]

@@ -1,6 +1,5 @@
 """Parts that several networks share."""
 
-
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn

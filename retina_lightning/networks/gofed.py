@@ -46,7 +46,7 @@ class FuzzyEdges(nn.Module):
 
 
 class ConditionalVAE(nn.Module):
-    """The label enters the decoder alone, so the encoder can go on to classify (Yang et al., 2019)."""
+    """The label enters the decoder alone, so the encoder can classify (Yang et al., 2019)."""
 
     def __init__(self, features: int, hidden: int, latent: int, dropout: float) -> None:
         super().__init__()

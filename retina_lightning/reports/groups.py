@@ -37,7 +37,8 @@ def find_runs(references: Sequence[str]) -> list[Run]:
         if not scored:
             found = store.find(reference, kinds=("fit", "test"))
             raise UserError(
-                f"The run {found.name!r} has no test scores. Score it with: retina-lightning test --model {found.id}"
+                f"The run {found.name!r} has no test scores. Score it with: retina-lightning test "
+                f"--model {found.id}"
             )
         for run in scored:
             chosen.setdefault((run.tags["recipe"], run.tags["test_set"]), run.readable())

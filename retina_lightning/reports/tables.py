@@ -112,7 +112,8 @@ def _caption(group: Group, baseline: System, records: list[dict[str, Any]]) -> s
     ]
     if len(group.systems) > 1:
         sentences.append(
-            f"Differences are from {baseline.label}, paired by person; p is corrected by Holm's method."
+            f"Differences are from {baseline.label}, paired by person; p is corrected by "
+            "Holm's method."
         )
         if any(not system.seed_variance(f"test/{group.main}")[1] for system in group.systems):
             sentences.append("With one seed, p speaks of the trained model, not of its recipe.")
@@ -188,7 +189,8 @@ def latex(table: Table) -> str:
         [
             r"\begin{table}",
             rf"\caption{{{f'{table.title}. {table.caption}'.translate(_LATEX)}}}",
-            rf"\resizebox{{\linewidth}}{{!}}{{\begin{{tabular}}{{l{'r' * (len(table.headings) - 1)}}}",
+            r"\resizebox{\linewidth}{!}{%",
+            rf"\begin{{tabular}}{{l{'r' * (len(table.headings) - 1)}}}",
             r"\toprule",
             head,
             r"\midrule",

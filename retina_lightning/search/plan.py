@@ -28,7 +28,8 @@ class Range:
         )
         if not valid or (self.type == "log" and self.low <= 0):
             raise UserError(
-                f"{self}: a choice needs `values`; the others need `low` below `high`, and above 0 for log."
+                f"{self}: a choice needs `values`; the others need `low` below `high`, and above 0 "
+                "for log."
             )
 
     @property

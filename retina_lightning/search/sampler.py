@@ -71,7 +71,9 @@ class GrasshopperSampler(BaseSampler):
         positions = np.array([position(t) for t in swarm.values()])
         random = np.random.default_rng(None if self.seed is None else (self.seed, trial.number))
         progress = generation * self.agents / self.trials
-        moved = move(positions, np.array(position(best)), progress, random)[list(swarm).index(agent)]
+        moved = move(positions, np.array(position(best)), progress, random)[
+            list(swarm).index(agent)
+        ]
         params = {
             name: _from_unit(share, search_space[name])
             for name, share in zip(search_space, moved, strict=True)

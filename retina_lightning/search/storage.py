@@ -38,7 +38,7 @@ def open_study(name: str, address: str, plan: StudyPlan, definition: str) -> opt
         for pause in (0.5, 2, None):
             try:
                 study = optuna.create_study(
-                    storage=_storage(address),
+                    storage=open_storage(address),
                     study_name=name,
                     direction="maximize",
                     pruner=plan.make_pruner(),
@@ -55,18 +55,20 @@ def open_study(name: str, address: str, plan: StudyPlan, definition: str) -> opt
     stored = study.user_attrs
     if (version := stored.get("format", FORMAT)) > FORMAT:
         raise InputError(
-            f"The study {name!r} has study format {version}, and this version reads up to {FORMAT}. Upgrade retina_lightning."
+            f"The study {name!r} has study format {version}, and this version reads up to "
+            f"{FORMAT}. Upgrade retina_lightning."
         )
     if stored.get("definition", definition) != definition:
         raise UserError(
-            f"The study {name!r} began with another experiment, space or metric. Give this one a new --name."
+            f"The study {name!r} began with another experiment, space or metric. Give this one a "
+            "new --name."
         )
     study.set_user_attr("format", FORMAT)
     study.set_user_attr("definition", definition)
     return study
 
 
-def _storage(address: str) -> optuna.storages.BaseStorage:
+def open_storage(address: str) -> optuna.storages.BaseStorage:
     if "://" not in address:
         Path(address).parent.mkdir(parents=True, exist_ok=True)
         return optuna.storages.JournalStorage(JournalFileBackend(address))

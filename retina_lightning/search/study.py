@@ -47,7 +47,10 @@ _METRICS = {
 
 @dataclass(frozen=True)
 class StudyResult:
-    """The study, its MLflow run, and the metric that it maximised. `best.yaml` is in `run.folder`."""
+    """The study, its MLflow run, and the metric that it maximised.
+
+    `best.yaml` is in `run.folder`.
+    """
 
     study: optuna.Study
     run: Run
@@ -108,15 +111,17 @@ class _Worker:
             or not all(isinstance(entry, dict) for entry in plan.space.values())
         ):
             raise UserError(
-                f"{path} needs 1 trial or more, and a space like `model.learning_rate: {{type: log, low: 1e-4, high: 1e-2}}`."
+                f"{path} needs 1 trial or more, and a space like `model.learning_rate: "
+                f"{{type: log, low: 1e-4, high: 1e-2}}`."
             )
         self.space = {
             key: as_plan(Range, entry, f"{path}, {key},") for key, entry in plan.space.items()
         }
-        if plan.sampler == "grid" and any(
-            entry.type in ("float", "log") for entry in self.space.values()
-        ):
-            raise UserError("The grid sampler takes only `choice` and `int` ranges.")
+        if plan.sampler == "grid":
+            if any(entry.type != "choice" for entry in self.space.values()):
+                raise UserError("The grid sampler takes only `choice` ranges.")
+            points = math.prod(len(entry.values) for entry in self.space.values())
+            self.plan = replace(plan, trials=min(plan.trials, points))
         for index in range(max(len(entry.examples) for entry in self.space.values())):
             self._config(
                 {
@@ -128,7 +133,8 @@ class _Worker:
         self.metric = (plan.metric or task.monitor).removeprefix("val/")
         if self.metric not in _METRICS[task.kind]:
             raise UserError(
-                f"{plan.metric!r} is not a validation metric. Choose from: {', '.join(f'val/{name}' for name in _METRICS[task.kind])}."
+                f"{plan.metric!r} is not a validation metric. Choose from: "
+                f"{', '.join(f'val/{name}' for name in _METRICS[task.kind])}."
             )
         _ = data.samples  # Missing data would otherwise fail every trial in turn.
 
@@ -232,7 +238,8 @@ class _Worker:
                     t.user_attrs["error"] for t in self.study.trials if "error" in t.user_attrs
                 ]
                 raise InputError(
-                    f"No trial finished. The last failed with: {errors[-1] if errors else 'pruning'}"
+                    "No trial finished. The last failed with: "
+                    f"{errors[-1] if errors else 'pruning'}"
                 )
             best = self.study.best_trial
             fixed = optuna.trial.FixedTrial(best.params)

@@ -58,7 +58,8 @@ class GOFEDStages(Grading):
         super().__init__(**kwargs)
         if not isinstance(self.network, GOFED) or self.averaging or not 0 <= vae_share < 1:
             raise UserError(
-                "GOFEDStages needs a GOFED network, no averaging, and a vae_share from 0 to below 1."
+                "GOFEDStages needs a GOFED network, no averaging, and a vae_share from 0 to "
+                "below 1."
             )
         self.tune_on, self.agents, self.moves, self.vae_share = tune_on, agents, moves, vae_share
         # The step at which the classifier took over.
@@ -139,7 +140,8 @@ class GOFEDStages(Grading):
         words = len(network.vocabulary)
         if len(bits) < words:
             raise InputError(
-                f"ORB found {len(bits)} corners, too few for {words} words. Lower model.network.words."
+                f"ORB found {len(bits)} corners, too few for {words} words. Lower "
+                "model.network.words."
             )
         clusters = MiniBatchKMeans(
             words, batch_size=2048, n_init=1, max_iter=5, random_state=self.data.seed

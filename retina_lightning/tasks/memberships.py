@@ -102,6 +102,9 @@ class FuzzyTuning(Segmentation):
             }
 
     def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
+        super().on_load_checkpoint(checkpoint)
         if self.search:
             stored = checkpoint["swarm"]
-            self.search.swarm = Swarm(**stored | {name: np.array(stored[name]) for name in ("positions", "best")})
+            self.search.swarm = Swarm(
+                **stored | {name: np.array(stored[name]) for name in ("positions", "best")}
+            )

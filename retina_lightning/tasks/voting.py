@@ -37,7 +37,8 @@ class Voting(Segmentation):
     def setup(self, stage: str) -> None:
         if self.data.patch_size <= 2 * self.network.margin:
             raise UserError(
-                f"data.patch_size must be over {2 * self.network.margin}, to hold the context of a pixel."
+                f"data.patch_size must be over {2 * self.network.margin}, to hold the context of "
+                "a pixel."
             )
 
     def training_step(self, batch: Sequence[Tensor]) -> Tensor:

@@ -20,7 +20,10 @@ _MOST_PICTURES, _SIDE = 48, 320
 
 
 def check(data: RetinaData, sheet: Path) -> str:
-    """Read every file, draw a contact sheet, and describe the split. Raises InputError with all that is wrong."""
+    """Read every file, draw a contact sheet, and describe the split.
+
+    Raises InputError with all that is wrong.
+    """
     try:
         data.check()
     except Unpaired as unpaired:
@@ -35,7 +38,10 @@ def check(data: RetinaData, sheet: Path) -> str:
     lines = [f"{data.name}, split {data.split}"]
     for part in PARTS:
         samples = data.part(part)
-        line = f"  {part:<5} {len(samples):>6} photographs of {len({sample.person for sample in samples})} people"
+        line = (
+            f"  {part:<5} {len(samples):>6} photographs of "
+            f"{len({sample.person for sample in samples})} people"
+        )
         if data.task == "grades":
             grades = Counter(sample.grade for sample in samples)
             line += f"; grades 0 to 4: {', '.join(str(grades[grade]) for grade in range(5))}"

@@ -84,6 +84,7 @@ class Masks:
         found = next((self.owned[key] for key in self._keys(item) if key in self.owned), [])
         if len(found) != 1:
             raise InputError(
-                f"{item.name} has {len(found) or 'no'} masks of its name in {self.place}; it needs one."
+                f"{item.name} has {len(found) or 'no'} masks of its name in {self.place}; it "
+                "needs one."
             )
         return found[0]

@@ -19,7 +19,10 @@ def measure(
     masks: str | os.PathLike[str] | None = None,
     micrometres_per_pixel: float | None = None,
 ) -> Outcome:
-    """Write a row for each mask to the CSV file `output`. Of `predict`'s files, it takes the masks."""
+    """Write a row for each mask to the CSV file `output`.
+
+    Of `predict`'s files, it takes the masks.
+    """
     table = Path(output)
     if table.suffix.lower() != ".csv":
         raise UserError(f"The output is a table: give a name that ends in .csv, not {table}.")

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, TypeVar
 
-from jsonargparse import ArgumentError, ArgumentParser
+from pydantic import TypeAdapter, ValidationError
 
 from retina_lightning.errors import UserError
 from retina_lightning.workflows.config import Config
@@ -19,14 +19,16 @@ def as_plan(cls: type[T], settings: Mapping[str, Any], source: Path | str) -> T:
     for key in settings:
         if key not in known:
             raise UserError(
-                f"{source} has no setting {key!r}.{suggestion(str(key), known)} It takes: {', '.join(known)}."
+                f"{source} has no setting {key!r}.{suggestion(str(key), known)} It takes: "
+                f"{', '.join(known)}."
             )
-    parser = ArgumentParser(exit_on_error=False)
-    parser.add_class_arguments(cls)
     try:
-        return cls(**parser.parse_object(dict(settings)).as_dict())
-    except ArgumentError as error:
-        raise UserError(f"{source}: {error}") from error
+        return TypeAdapter(cls).validate_python(settings)
+    except ValidationError as error:
+        problems = "; ".join(
+            f"{'.'.join(map(str, each['loc']))}: {each['msg']}" for each in error.errors()
+        )
+        raise UserError(f"{source}: {problems}.") from error
 
 
 def require_one_device(config: Config) -> None:
@@ -34,5 +36,6 @@ def require_one_device(config: Config) -> None:
     trainer = config["trainer"]
     if trainer["num_nodes"] > 1 or str(trainer["devices"]) not in ("auto", "1"):
         raise UserError(
-            "Studies and sweeps use one device for a run. Start a worker for each device, with CUDA_VISIBLE_DEVICES."
+            "Studies and sweeps use one device for a run. Start a worker for each device, with "
+            "CUDA_VISIBLE_DEVICES."
         )

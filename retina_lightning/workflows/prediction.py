@@ -74,7 +74,8 @@ def predict(
     journal = Journal(folder)
     if folder.is_file() or ((folder / TABLE).exists() and not journal.path.exists()):
         raise UserError(
-            f"{folder if folder.is_file() else folder / TABLE} would be overwritten. Give another --output folder."
+            f"{folder if folder.is_file() else folder / TABLE} would be overwritten. Give another "
+            "--output folder."
         )
 
     file = find_model(model, trainable=model == SHIPPED and device != "cpu")

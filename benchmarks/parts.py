@@ -1,0 +1,103 @@
+"""Time single parts: python benchmarks/parts.py [fuzzy vgg cache loading python]"""
+
+import os
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import cv2
+import numpy as np
+import torch
+from timing import fastest, photographs
+
+from retina_lightning import Preparation, data, load_model, measure_vessels, networks
+from retina_lightning.data.samples import PARTS
+from retina_lightning.imaging import read_photograph
+from retina_lightning.imaging.fuzzy import UNTUNED, fuzzy_edges
+from retina_lightning.inference.windows import Inference
+from retina_lightning.networks.running import TorchRunner
+from retina_lightning.workflows.config import resolve
+
+
+def fuzzy() -> str:
+    image = cv2.resize(
+        read_photograph(data.CHASEDB1().samples[0].image)[..., 1], (1000, 1000)
+    ) / np.float32(255)
+    return f"{1000 * fastest(lambda: fuzzy_edges(image, UNTUNED)):.0f} ms for a megapixel"
+
+
+def vgg() -> str:
+    crop, seconds = np.random.default_rng(0).random((128, 128, 3), np.float32), {}
+    for shared in (True, False):
+        network = networks.VGGEnsemble(shared=shared).eval().to(memory_format=torch.channels_last)
+        run = TorchRunner(network, torch.device("cpu"), mixed_precision=shared)
+        start = time.perf_counter()
+        Inference(margin=network.margin).probability(run, crop, np.ones((128, 128), bool))
+        seconds[shared] = time.perf_counter() - start
+    return (
+        f"128 px crop: shared {seconds[True]:.1f} s, patch by patch {seconds[False]:.1f} s, ratio "
+        f"{seconds[False] / seconds[True]:.1f}"
+    )
+
+
+def cache() -> str:
+    with tempfile.TemporaryDirectory() as scratch:
+        paths = photographs(Path(scratch), 135, 8)
+        Path(scratch, "labels.csv").write_text(
+            "image,level\n" + "".join(f"{path.stem},0\n" for path in paths)
+        )
+        plain = fastest(
+            lambda: [
+                cv2.resize(cv2.imread(path), (384, 384), interpolation=cv2.INTER_AREA)
+                for path in paths
+            ],
+            1,
+        )
+        dataset = data.GradeFolder(root=scratch)
+        dataset.preparation = Preparation(384, square=True)
+        os.environ["RETINA_CACHE"] = f"{scratch}/.cache"
+        ours = fastest(lambda: dataset.inspect(PARTS), 1)
+        del os.environ["RETINA_CACHE"]
+    return f"135 x 8 MP: ours {ours:.1f} s, plain loop {plain:.1f} s, ratio {plain / ours:.1f}"
+
+
+def loading() -> str:
+    def share(config: str) -> str:
+        task, dataset, _ = resolve(config).instantiate()
+        dataset.preparation = task.preparation
+        task.attach(None, dataset)
+        batches, optimizer = iter(dataset.train_dataloader()), task.configure_optimizers()
+        waiting = total = 0.0
+        for _ in range(20):
+            start = time.perf_counter()
+            batch = next(batches)
+            waiting += time.perf_counter() - start
+            optimizer.zero_grad()
+            task.training_step(batch).backward()
+            optimizer.step()
+            total += time.perf_counter() - start
+        return f"{config} {waiting / total:.1%} of {50 * total:.0f} ms"
+
+    return "; ".join(map(share, ("eamr_chase", "fast_unet_chase")))
+
+
+def python() -> str:
+    model, times = load_model(), []
+    for dataset in (data.STARE(), data.HRF()):
+        image = read_photograph(dataset.samples[0].image)
+        result = model.predict(image)
+        predicting = fastest(lambda image=image: model.predict(image))
+        measuring = fastest(
+            lambda result=result: measure_vessels(result.mask, result.field_of_view)
+        )
+        times.append(
+            f"{image[..., 0].size / 1e6:.1f} MP: predict {1000 * predicting:.0f} ms, measure "
+            f"{1000 * measuring:.0f} ms"
+        )
+    return "; ".join(times)
+
+
+PARTS_TIMED = {part.__name__: part for part in (fuzzy, vgg, cache, loading, python)}
+for name in sys.argv[1:] or PARTS_TIMED:
+    print(f"{name}: {PARTS_TIMED[name]()}", flush=True)

@@ -1,0 +1,38 @@
+"""Time `predict` beside a peer, whole process, on one photograph and on a folder.
+
+python benchmarks/predict_speed.py --peer 'python peer.py {input} {output}'
+"""
+
+import argparse
+import shlex
+import tempfile
+from pathlib import Path
+
+from timing import COMMAND, photographs, whole_process
+
+parser = argparse.ArgumentParser(description=__doc__)
+parser.add_argument("--peer", help="a command that segments the folder {input} into {output}")
+parser.add_argument("--count", type=int, default=20, help="photographs in the folder")
+options = parser.parse_args()
+
+ours = [*COMMAND, "predict", "{input}", "--output", "{output}"]
+commands = {"ours": ours, "with --measure": [*ours, "--measure"]}
+if options.peer:
+    commands["peer"] = shlex.split(options.peer)
+
+for megapixels in (1, 2, 8):
+    for count in (1, options.count):
+        with tempfile.TemporaryDirectory() as scratch:
+            folder = Path(scratch, "in")
+            photographs(folder, count, megapixels)
+            seconds = {}
+            for name, command in commands.items():
+                outputs = [tempfile.mkdtemp(dir=scratch) for _ in range(2 if count == 1 else 1)]
+                runs = (
+                    [word.format(input=folder, output=output) for word in command]
+                    for output in outputs
+                )
+                seconds[name] = min(whole_process(run)[0] for run in runs)
+        ratio = f", ratio {seconds['peer'] / seconds['ours']:.1f}" if options.peer else ""
+        times = ", ".join(f"{name} {value:.2f} s" for name, value in seconds.items())
+        print(f"{count} x {megapixels} MP: {times}{ratio}", flush=True)

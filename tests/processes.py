@@ -1,0 +1,126 @@
+"""Real processes and servers for the slow tests. Every server listens on loopback."""
+
+import multiprocessing
+import os
+import shutil
+import signal
+import socket
+import subprocess
+import sys
+import tempfile
+import time
+import urllib.request
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from retina_lightning.__main__ import main
+
+COMMAND = [sys.executable, "-m", "retina_lightning"]
+_FORKS = multiprocessing.get_context("forkserver")
+_FORKS.set_forkserver_preload(["retina_lightning.search.study", "retina_lightning.data.public"])
+
+
+def _run(words, environment, folder, log):
+    os.environ.clear()
+    os.environ.update(environment)
+    os.chdir(folder)
+    with open(log, "a", buffering=1) as file:
+        sys.stdout = sys.stderr = file
+        sys.exit(main(words))
+
+
+def start(*words, log="log.txt"):
+    """The command line in a process of its own, forked from one that has done the slow imports."""
+    process = _FORKS.Process(
+        target=_run, args=(list(map(str, words)), dict(os.environ), os.getcwd(), log), daemon=True
+    )
+    process.start()
+    return process
+
+
+def wait_for(condition, seconds=180, pause=0.05):
+    deadline = time.monotonic() + seconds
+    while not (result := condition()):
+        assert time.monotonic() < deadline, "Timed out"
+        time.sleep(pause)
+    return result
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        return server.getsockname()[1]
+
+
+@contextmanager
+def serving(command, port):
+    def answers():
+        assert process.poll() is None, Path("server.log").read_text()
+        with (
+            suppress(OSError),
+            urllib.request.urlopen(f"http://127.0.0.1:{port}/health", timeout=5),
+        ):
+            return True
+
+    with open("server.log", "w") as log:
+        process = subprocess.Popen(command, stdout=log, stderr=log, start_new_session=True)
+    try:
+        wait_for(answers, pause=0.5)
+        yield f"http://127.0.0.1:{port}"
+    finally:
+        with suppress(ProcessLookupError):
+            os.killpg(process.pid, signal.SIGKILL)
+        process.wait()
+
+
+@contextmanager
+def postgres(password, databases):
+    """Yields an address to which a database's name is added."""
+    programs = Path(
+        shutil.which("initdb") or max(Path("/usr/lib/postgresql").glob("*/bin/initdb"))
+    ).parent
+    user = "postgres" if os.geteuid() == 0 else None  # The server refuses to run as root.
+    port = free_port()
+    with tempfile.TemporaryDirectory() as folder:
+        Path(folder, "password").write_text(password)
+        if user:
+            shutil.chown(folder, user)
+
+        def run(program, *words):
+            subprocess.run(
+                [programs / program, *words],
+                user=user,
+                cwd=folder,
+                check=True,
+                env=os.environ | {"PGPASSWORD": password},
+            )
+
+        run(
+            "initdb",
+            "-D",
+            "db",
+            "-U",
+            "retina",
+            "--pwfile=password",
+            "-A",
+            "scram-sha-256",
+            "-E",
+            "UTF8",
+            "--no-sync",
+        )
+        run(
+            "pg_ctl",
+            "-D",
+            "db",
+            "-l",
+            "log",
+            "-o",
+            f"-h 127.0.0.1 -p {port} -k {folder} -F",
+            "-w",
+            "start",
+        )
+        try:
+            for name in databases:
+                run("createdb", "-h", "127.0.0.1", "-p", str(port), "-U", "retina", name)
+            yield f"postgresql+psycopg://retina:{password}@127.0.0.1:{port}/"
+        finally:
+            run("pg_ctl", "-D", "db", "-m", "immediate", "stop")

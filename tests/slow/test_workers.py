@@ -1,0 +1,177 @@
+"""Studies shared by processes, and runs that are killed."""
+
+import os
+import random
+import sys
+import time
+from contextlib import ExitStack
+from pathlib import Path
+
+import optuna
+import pytest
+import torch
+import yaml
+
+import layouts
+from processes import free_port, postgres, serving, start, wait_for
+from retina_lightning import checkpoints, fit, load_model
+from retina_lightning.search.storage import open_storage
+from retina_lightning.tracking.store import LAST, Store
+
+pytestmark = pytest.mark.slow
+PASSWORD = "correct-horse"
+
+
+@pytest.fixture(params=["sqlite", "journal", "postgres"])
+def storage(request, monkeypatch):
+    """An empty study storage, and an empty MLflow store to go with it."""
+    monkeypatch.delenv("MLFLOW_TRACKING_URI")
+    with ExitStack() as stack:
+        address = {"sqlite": "sqlite:///mlruns/optuna.db", "journal": "studies/shared.journal"}.get(
+            request.param
+        )
+        if not address:
+            server, port = (
+                stack.enter_context(postgres(PASSWORD, ["mlflow", "optuna"])),
+                free_port(),
+            )
+            monkeypatch.setenv("MLFLOW_BACKEND_STORE_URI", f"{server}mlflow")
+            monkeypatch.setenv("MLFLOW_SERVER_ENABLE_JOB_EXECUTION", "false")
+            command = [
+                sys.executable,
+                "-m",
+                "mlflow",
+                "server",
+                "--host=127.0.0.1",
+                f"--port={port}",
+                "--workers=1",
+                "--artifacts-destination=served",
+            ]
+            monkeypatch.setenv("MLFLOW_TRACKING_URI", stack.enter_context(serving(command, port)))
+            address = f"{server}optuna"
+        monkeypatch.setenv("RETINA_STUDY_STORAGE", address)
+        yield address
+
+
+def test_four_workers_finish_one_study_though_one_is_killed(storage, monkeypatch):
+    space = {"model.learning_rate": {"type": "log", "low": 0.001, "high": 0.1}}
+    plan = {
+        "experiment": "fast_unet_stare",
+        "space": space,
+        "trials": 6,
+        "sampler": "grasshopper",
+        "heartbeat": 3,
+    }
+    Path("shared.yaml").write_text(yaml.safe_dump(plan))
+    command = (
+        "tune",
+        "--config",
+        "shared.yaml",
+        *layouts.SMALL_SEGMENTER,
+        "--trainer.max_steps=40",
+        "--trainer.enable_progress_bar=true",
+        "--data.patches_per_epoch=8",
+        "--trainer.check_val_every_n_epoch=3",
+    )
+    victim, *others = (start(*command, log=f"{index}.log") for index in range(4))
+    wait_for(lambda: Path("0.log").exists() and "step 12" in Path("0.log").read_text())
+    victim.kill()
+    for worker in others:
+        worker.join(300)
+    logs = "".join(path.read_text() for path in Path().glob("?.log"))
+    assert [worker.exitcode for worker in others] == [0, 0, 0], logs
+
+    trials = optuna.load_study(study_name="shared", storage=open_storage(storage)).trials
+    completed = [trial for trial in trials if trial.state.name == "COMPLETE"]
+    (lost,) = (trial for trial in trials if trial.state.name == "FAIL" and trial.params)
+    assert len({trial.params["model.learning_rate"] for trial in completed}) == len(completed) == 6
+    assert lost.params in [trial.params for trial in completed]
+    assert not any(trial.state.name in ("RUNNING", "WAITING") for trial in trials)
+
+    (parent,) = Store().search(kind="study")
+    children = Store().search(**{"mlflow.parentRunId": parent.id})
+    assert sorted(child.record.info.status for child in children) == ["FINISHED"] * 6 + ["KILLED"]
+    written = b"".join(path.read_bytes() for path in Path().rglob("*") if path.is_file())
+    assert PASSWORD not in repr([run.record for run in (parent, *children)])
+    assert PASSWORD.encode() not in written
+    if "MLFLOW_TRACKING_URI" in os.environ:  # A machine with no local copy fetches from the server.
+        Path("elsewhere").mkdir()
+        monkeypatch.chdir("elsewhere")
+        assert load_model(completed[0].user_attrs["run"]).description.task == "vessels"
+
+
+KILLS = int(os.environ.get("RETINA_KILLS", 6))
+
+
+def test_kills_at_random_moments_resume_to_the_unbroken_result():
+    settings = [
+        *layouts.SMALL_SEGMENTER,
+        "--data.patches_per_epoch=4",
+        "--trainer.max_steps=24",
+        "--data=stare",
+        "--model.averaging=0.9",
+    ]
+    unbroken = checkpoints.read(fit("fast_unet_chase", settings, name="whole").folder / LAST)[
+        "state_dict"
+    ]
+    chance = random.Random(0)
+    for index in range(KILLS):
+        name = f"killed_{index}"
+        process = start("fit", "--config", "fast_unet_chase", *settings, "--name", name)
+        store = Store()
+        (run,) = wait_for(lambda store=store, name=name: store.named(name))
+        if index % 2:  # While the n-th checkpoint is being written.
+            for _ in range(chance.randint(1, 4)):
+                wait_for(lambda run=run: not any(run.folder.glob("checkpoints/.partial*")), pause=0)
+                wait_for(lambda run=run: any(run.folder.glob("checkpoints/.partial*")), pause=0)
+        else:
+            time.sleep(chance.uniform(0, 1.2))
+        process.kill()
+        process.join()
+        if not store.named(name)[0].finished:
+            resumed = start("fit", "--resume", name)
+            resumed.join(120)
+            assert resumed.exitcode == 0, Path("log.txt").read_text()
+        (run,) = store.named(name)
+        assert run.finished
+        assert "test/f1" in run.metrics
+        assert not any(run.folder.rglob(".partial*"))
+        torch.testing.assert_close(
+            checkpoints.read(run.folder / LAST)["state_dict"], unbroken, rtol=0, atol=0
+        )
+
+
+def test_sigterm_saves_and_says_how_to_go_on():
+    process = start(
+        "fit",
+        "--config",
+        "fast_unet_chase",
+        *layouts.SMALL_SEGMENTER,
+        "--trainer.max_steps=100000",
+        "--name=ended",
+    )
+    run = wait_for(
+        lambda: [run for run in Store().named("ended") if "train/loss" in run.metrics], pause=0.3
+    )[0]
+    process.terminate()
+    process.join(60)
+    assert process.exitcode == 143
+    assert f"fit --resume {run.id}" in Path("log.txt").read_text()
+    assert checkpoints.read(run.folder / LAST)["global_step"] >= 25
+
+
+def test_a_killed_predict_keeps_what_it_finished(cli):
+    layouts.graded(Path("in"), range(10), 0)
+    process = start("predict", "in", "--output", "out")
+    wait_for(lambda: len(list(Path("out").glob("*_overlay.jpg"))) >= 8, pause=0.01)
+    process.kill()
+    process.join()
+    first = Path("out/0_left_vessels.png").stat().st_mtime_ns
+    assert not Path("out/9_right_vessels.png").exists()
+    assert "20 of 20 images done, " in cli("predict", "in", "--output", "out").out
+    assert Path("out/0_left_vessels.png").stat().st_mtime_ns == first
+    assert (
+        len(layouts.read_csv("out/predictions.csv"))
+        == len(list(Path("out").glob("*_vessels.png")))
+        == 20
+    )
