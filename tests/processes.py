@@ -75,9 +75,10 @@ def serving(command, port):
 @contextmanager
 def postgres(password, databases):
     """Yields an address to which a database's name is added."""
-    programs = Path(
-        shutil.which("initdb") or max(Path("/usr/lib/postgresql").glob("*/bin/initdb"))
-    ).parent
+    programs = (
+        max(Path("/usr/lib/postgresql").glob("*/bin"), default=None)
+        or Path(shutil.which("initdb")).parent
+    )
     user = "postgres" if os.geteuid() == 0 else None  # The server refuses to run as root.
     port = free_port()
     with tempfile.TemporaryDirectory() as folder:

@@ -4,10 +4,12 @@ from pathlib import Path
 import cv2
 import numpy as np
 import pytest
+from skimage import morphology
 
 from layouts import read_csv, save
 from retina_lightning import measure_vessels
 from retina_lightning.data.generated import generate
+from retina_lightning.imaging.thinning import thin
 
 Y, X = np.mgrid[:1024, :1024] - 512.0
 EVERYWHERE = np.ones((1024, 1024), bool)
@@ -40,6 +42,14 @@ def test_an_arc(angle):
     found = measure_vessels(arc, EVERYWHERE)
     assert found["tortuosity"] == pytest.approx(angle / (2 * math.sin(angle / 2)), rel=0.02)
     assert found["mean_width_px"] == pytest.approx(8, rel=0.05)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_thinning_matches_scikit_image(seed):
+    mask = np.pad(
+        generate(seed, 300)[1] | (np.random.default_rng(seed).random((300, 300)) < 0.2 * seed), 1
+    )
+    assert np.array_equal(thin(mask), morphology.thin(mask))
 
 
 def test_a_tree():

@@ -118,7 +118,7 @@ class RetinaData(LightningDataModule):
         return vars(self) | {"trainer": None}
 
     @property
-    def name(self) -> str:
+    def name(self) -> str:  # type: ignore[override]
         return type(self).__name__
 
     @property
@@ -177,7 +177,7 @@ class RetinaData(LightningDataModule):
 
     def cache_path(self, sample: Sample, preparation: Preparation, suffix: str) -> Path:
         """A place that changes with the sample's files, the settings and the code."""
-        code = (
+        code: tuple[Any, ...] = (
             Preparation,
             estimate_field_of_view,
             read_photograph,

@@ -65,7 +65,7 @@ class _OwnSplit(RetinaData):
         self.validation_share, self.test_share = validation_share, test_share
 
     @property
-    def name(self) -> str:
+    def name(self) -> str:  # type: ignore[override]
         if self.folder_name:
             return self.folder_name
         folder = self.folder.resolve()

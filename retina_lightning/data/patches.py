@@ -98,7 +98,7 @@ class Patches(Dataset[tuple[np.ndarray, np.ndarray, np.ndarray]]):
 
     def __getitem__(self, key: tuple[int, ...]) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         random = np.random.default_rng(key)
-        pixels, labels = self.sources[random.integers(len(self.sources))].arrays()
+        pixels, labels = self.sources[int(random.integers(len(self.sources)))].arrays()
         while True:
             x, y = random.integers(labels.shape[1::-1])
             if labels[y, x, 1]:

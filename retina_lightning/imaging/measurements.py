@@ -6,6 +6,7 @@ import cv2
 import numpy as np
 
 from retina_lightning.errors import UserError
+from retina_lightning.imaging.thinning import neighbours, thin
 
 # Every mask is measured with its field of view this many pixels across, so that the figures do
 # not depend on the camera's resolution.
@@ -77,14 +78,12 @@ def _enclosing_circle(mask: np.ndarray) -> np.ndarray:
 
 def _skeleton(mask: np.ndarray, scale: float) -> np.ndarray:
     """Centrelines at the standard scale, as uint8 0 or 1, without specks and spurs."""
-    from skimage.morphology import skeletonize
-
     size = [max(1, round(side * scale)) for side in mask.shape[::-1]]
     method = cv2.INTER_AREA if scale < 1 else cv2.INTER_LINEAR
     cover = cv2.resize(mask.view(np.uint8) * np.uint8(255), size, interpolation=method)
     # Smoothing takes off the ragged edge that grows spurs; a low threshold keeps thin vessels.
     solid = np.pad(cv2.GaussianBlur(cover, (5, 5), 0.8) > 80, 1)
-    skeleton = skeletonize(solid).view(np.uint8)
+    skeleton = thin(solid).view(np.uint8)
 
     count, labels, _ = _cut_at_junctions(skeleton)
     on_line = labels[skeleton.view(bool)]
@@ -101,20 +100,21 @@ def _skeleton(mask: np.ndarray, scale: float) -> np.ndarray:
     spur[0] = False
     spurs = np.zeros_like(skeleton)
     spurs[skeleton.view(bool)] = spur[on_line]
-    return skeleton & ~cv2.dilate(spurs, _NEIGHBOURS)  # With the stub that the cut left.
+    return cv2.subtract(skeleton, cv2.dilate(spurs, _NEIGHBOURS))  # And their stubs.
 
 
 def _cut_at_junctions(skeleton: np.ndarray) -> tuple[int, np.ndarray, np.ndarray]:
     """The number of labels, each segment's label, and the junction pixels."""
     # Three or more separate runs of neighbours round a pixel, or a solid 2x2 knot.
-    rows, columns = np.divmod(np.flatnonzero(skeleton.view(bool)), skeleton.shape[1])
-    steps = ((-1, -1), (-1, 0), (-1, 1), (0, 1), (1, 1), (1, 0), (1, -1), (0, -1))
-    ring = np.stack([skeleton[rows + dy, columns + dx] for dy, dx in steps]).view(bool)
+    places = np.flatnonzero(skeleton.view(bool))
+    ring = neighbours(skeleton.view(bool), places)
     runs = (ring & ~np.roll(ring, 1, axis=0)).sum(axis=0)
-    fork = (runs >= 3) | (ring[3] & ring[4] & ring[5])
+    fork = (runs >= 3) | (ring[0] & ring[1] & ring[2])
     junctions = np.zeros_like(skeleton)
-    junctions[rows[fork], columns[fork]] = 1
-    count, labels = cv2.connectedComponents(skeleton & ~cv2.dilate(junctions, _NEIGHBOURS))
+    junctions.ravel()[places[fork]] = 1
+    count, labels = cv2.connectedComponents(
+        cv2.subtract(skeleton, cv2.dilate(junctions, _NEIGHBOURS))
+    )
     return count, labels, junctions
 
 

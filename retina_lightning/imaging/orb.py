@@ -15,7 +15,7 @@ def descriptors(image: np.ndarray, most: int) -> np.ndarray:
     return (
         np.zeros((0, BITS), np.float32)
         if packed is None
-        else np.unpackbits(packed, axis=1).astype(np.float32)
+        else np.unpackbits(np.asarray(packed, np.uint8), axis=1).astype(np.float32)
     )
 
 

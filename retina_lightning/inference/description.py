@@ -3,7 +3,7 @@
 import dataclasses
 import importlib
 import json
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal, TypeVar
@@ -96,7 +96,7 @@ def class_path(cls: type) -> str:
     return f"{package if package in _PUBLIC else cls.__module__}.{cls.__name__}"
 
 
-def build(spec: Spec, base: type[T], allow: Collection[str] = ()) -> T:
+def build(spec: Spec, base: Callable[..., T], allow: Collection[str] = ()) -> T:
     """Make the object that a stored file names, importing nothing that was not allowed.
 
     The arguments are plain values, and nothing within them is built.
@@ -116,6 +116,6 @@ def build(spec: Spec, base: type[T], allow: Collection[str] = ()) -> T:
         raise UserError(
             f"{path} cannot be imported: {error}. Install it or set PYTHONPATH."
         ) from error
-    if not (isinstance(cls, type) and issubclass(cls, base)):
+    if not (isinstance(cls, type) and base in cls.__mro__):
         raise InputError(f"The model names {path!r}, which is not a known {base.__name__}.")
     return cls(**spec.get("init_args", {}))

@@ -86,4 +86,4 @@ class Inference:
             for axes in self.mirrors
         ]
         # The logistic function, in a form that cannot overflow.
-        return 0.5 + sum(np.tanh(0.5 * logits) for logits in passes) * np.float32(0.5 / len(passes))
+        return 0.5 + 0.5 * np.mean([np.tanh(0.5 * logits) for logits in passes], axis=0)

@@ -20,10 +20,10 @@ class Muon(torch.optim.AdamW):
         others: list[Tensor] = []
         for parameter in parameters:
             (hidden if parameter.ndim == 4 and len(parameter) >= 8 else others).append(parameter)
-        groups = [{"params": hidden}, {"params": others, "weight_decay": 0.0}]
+        groups: list[dict[str, Any]] = [{"params": hidden}, {"params": others, "weight_decay": 0.0}]
         super().__init__(groups, lr=lr, weight_decay=weight_decay, foreach=True)
 
-    def step(self, closure: Callable[[], Any] | None = None) -> Any:  # type: ignore[override]
+    def step(self, closure: Callable[[], Any] | None = None) -> Any:
         with torch.enable_grad():
             loss = closure() if closure else None
         with (

@@ -55,7 +55,7 @@ def export(
             {0: free, 1: free, 2: free},
         )
     else:
-        sizes, axes = [(description.preparation.diameter or 0,) * 2] * 2, {0: free}  # type: ignore[list-item]
+        sizes, axes = [(description.preparation.diameter or 0,) * 2] * 2, {0: free}
 
     logging.getLogger("torch.onnx").setLevel(logging.ERROR)
     with warnings.catch_warnings():

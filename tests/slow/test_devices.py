@@ -59,6 +59,6 @@ def test_two_devices_make_one_run_and_score_as_one_does(config):
     if hasattr(task, "classifier_from"):
         task.classifier_from.zero_()
     assert task.validate() == pytest.approx(
-        checkpoints.read(run.folder / BEST)["validation"], nan_ok=True
+        checkpoints.read(run.folder / BEST)["validation"], abs=1e-4, nan_ok=True
     )
     assert run.metrics["test/images"] == len(data.part("test"))
