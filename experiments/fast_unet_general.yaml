@@ -4,6 +4,7 @@ model:
   init_args:
     preparation: {diameter: 960}
     learning_rate: 0.006
+    threshold_slack: 0.005
 data:
   class_path: retina_lightning.data.Combined
   init_args:

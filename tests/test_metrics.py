@@ -48,6 +48,12 @@ def test_the_threshold_is_the_best_that_a_saved_map_can_have():
     saved = np.rint(probability * 255) / 255
     best = max(reference.f1_score(truth, saved >= level / 255) for level in range(1, 256))
     assert reference.f1_score(truth, saved >= threshold) == best
+    lower = vessels.best_threshold(vessels.histogram(probability, truth), slack=0.02)
+    assert (
+        reference.f1_score(truth, saved >= lower)
+        >= best - 0.02
+        > reference.f1_score(truth, saved >= lower - 1 / 255)
+    )
 
 
 def test_without_vessels_metrics_are_undefined():

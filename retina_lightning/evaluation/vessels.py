@@ -18,11 +18,11 @@ def histogram(probability: np.ndarray, truth: np.ndarray) -> np.ndarray:
     return np.bincount(levels, minlength=2 * LEVELS).reshape(2, LEVELS)
 
 
-def best_threshold(counts: np.ndarray) -> float:
-    """The threshold of highest F1. Among equals, the nearest to one half."""
+def best_threshold(counts: np.ndarray, slack: float = 0.0) -> float:
+    """The threshold of highest F1, or with `slack` the lowest that gives up no more than that."""
     f1 = np.nan_to_num(Curve(counts).f1[_CANDIDATES])
-    best = _CANDIDATES[f1 == f1.max()] / LEVELS
-    return float(best[np.abs(best - 0.5).argmin()])
+    good = _CANDIDATES[f1 >= f1.max() - slack] / LEVELS
+    return float(good[0] if slack else good[np.abs(good - 0.5).argmin()])
 
 
 def confusion(counts: np.ndarray, threshold: float) -> tuple[float, float, float, float]:
