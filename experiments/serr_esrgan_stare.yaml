@@ -1,5 +1,6 @@
 # With the ESRGAN step. Put its weights in the working folder, or change the path.
 extends: serr_stare.yaml
+note: null
 model:
   init_args:
     preparation:

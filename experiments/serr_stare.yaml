@@ -1,5 +1,6 @@
 # SERR-U-Net with its paper's recipe, less ESRGAN, whose weights you must supply: see
 # serr_esrgan_stare.yaml. The paper gives neither the patch size nor the epochs.
+note: Without the paper's ESRGAN step.
 model:
   class_path: retina_lightning.tasks.Segmentation
   init_args:

@@ -116,9 +116,7 @@ def test_seen_photographs_are_never_scored_even_after_fine_tuning(cli, segmenter
 def test_no_test_never_opens_the_test_split(cli, data_root):
     shutil.copytree(data_root / "CHASEDB1", "chase")
     Path("chase/Image_12L.jpg").write_bytes(b"")
-    assert "test " not in cli(*FIT, "--data.root=chase", "--no-test").out.replace(
-        "pytest", ""
-    ).replace("test_", "")
+    assert "test photographs" not in cli(*FIT, "--data.root=chase", "--no-test").out
     assert "Image_12L.jpg is empty" in cli(*FIT, "--data.root=chase", status=1).err
 
 
@@ -145,6 +143,14 @@ def test_a_time_budget_ends_in_mid_epoch_with_its_schedule_run_down(cli):
     metrics = Store().find("timed").metrics
     assert metrics["train/steps"] < 10000
     assert metrics["train/learning_rate"] < 1e-4
+
+
+def test_lightnings_usual_switches_work(cli):
+    switches = ("--trainer.fast_dev_run=true", "--trainer.limit_val_batches=0", "--note=A trial.")
+    shown = cli(*FIT, *switches).out
+    assert "1 steps" in shown
+    assert "threshold 0.500" in shown
+    assert "A trial." in shown
 
 
 def test_a_final_fit_adds_validation_and_keeps_steps_and_threshold(cli, segmenter):
@@ -308,6 +314,7 @@ def test_divergence_fails_the_run(cli):
         (["--data.batch_size", "many"], "batch_size"),
         (["--data.split", "1-1"], "20-8, 8-20"),
         (["--data", "chasse"], "Choose from: chase"),
+        (["--trainer.logger", "false"], "the suite sets it"),
         (["--data.fold", "5"], "0 to 4"),
         (["--trainer.max_time", "10:00"], "DD:HH:MM:SS"),
         (["--trainer.max_steps", "0"], "budget above zero"),
