@@ -127,6 +127,12 @@ def test_nothing_of_the_surround_reaches_a_model():
     )
 
 
+def test_a_mask_that_is_a_little_too_wide_lets_no_surround_in():
+    wide = cv2.dilate(INSIDE.view(np.uint8), np.ones((3, 3), np.uint8)).view(bool)
+    view = Preparation(960).crop(np.dstack([INSIDE.view(np.uint8) * 200] * 3), wide)
+    assert view.pixels[view.inside].min() > 150
+
+
 def test_local_mean_is_a_gaussian_mean_over_the_field_of_view():
     green = IMAGE[..., 1].astype(np.float32)
     expected = (

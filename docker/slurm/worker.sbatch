@@ -8,7 +8,7 @@ set -euo pipefail
 
 if [[ -n ${RETINA_SERVER_FILE:-} ]]; then
   for _ in {1..120}; do
-    [[ -s $RETINA_SERVER_FILE ]] && curl --silent --fail --noproxy '*' "$(<"$RETINA_SERVER_FILE")/health" && break
+    [[ -s $RETINA_SERVER_FILE ]] && curl --silent --fail --output /dev/null --noproxy '*' "$(<"$RETINA_SERVER_FILE")/health" && break
     sleep 2
   done
   MLFLOW_TRACKING_URI="$(<"$RETINA_SERVER_FILE")"

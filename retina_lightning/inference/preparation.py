@@ -67,6 +67,8 @@ class Preparation:
     def crop(self, photograph: np.ndarray, field_of_view: np.ndarray) -> View:
         """Crop and scale an RGB photograph. This is the part worth caching."""
         box = bounding_box(field_of_view)
+        sides = zip(box, field_of_view.shape, strict=True)
+        at_frame = [(side.start == 0, side.stop == length) for side, length in sides]
         photograph, field_of_view = photograph[box], field_of_view[box]
         height, width = field_of_view.shape
         scale = self.diameter / max(height, width) if self.diameter else 1.0
@@ -75,8 +77,9 @@ class Preparation:
         shape = (max(1, round(height * scale)), max(1, round(width * scale)))
         inside = resize(field_of_view.view(np.uint8) * np.uint8(255), shape) == 255
         # No mask follows the rim exactly, and a sliver of surround would look like a vessel.
-        rim = 2 * round(max(shape) / 300) + 1
-        core = cv2.erode(inside.view(np.uint8), np.ones((rim, rim), np.uint8)).view(bool)
+        rim = round(max(shape) / 300)
+        bordered = np.pad(inside.view(np.uint8), 1, constant_values=at_frame)
+        core = cv2.erode(bordered, np.ones((2 * rim + 1,) * 2, np.uint8))[1:-1, 1:-1] > 0
         if not core.any():
             raise InputError("the field of view is too small or too thin to hold a retina")
         pixels = masked(resize(photograph, shape, cv2.INTER_CUBIC), core)

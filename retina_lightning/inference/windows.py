@@ -12,6 +12,7 @@ from retina_lightning.errors import UserError
 Runner = Callable[[np.ndarray], Sequence[np.ndarray]]
 
 _LARGEST_WHOLE = 2048
+_BORDER = 8
 _BATCH_PIXELS = 2**16
 
 
@@ -51,13 +52,19 @@ class Inference:
         """The (H, W) vessel probability. Windows without a `wanted` pixel are left at zero."""
         height, width = wanted.shape
         if self.window is None and max(height, width) <= _LARGEST_WHOLE:
-            return self._forward(run, self._padded(pixels, 0, 0)[None])[0]
+            # In training the rim has surround beyond it, and not the edge of the input.
+            bordered = np.pad(pixels, ((self.margin + _BORDER,) * 2,) * 2 + ((0, 0),))
+            return self._forward(run, bordered[None])[0, _BORDER:-_BORDER, _BORDER:-_BORDER]
 
         size = self.window or _LARGEST_WHOLE // 2
         step = max(1, round(size * (1 - self.overlap)))
         tops, lefts = (range(0, max(side - size, 0) + step, step) for side in (height, width))
         shape = (tops[-1] + size, lefts[-1] + size)
-        pixels = self._padded(pixels, shape[0] - height, shape[1] - width)
+        pads = [
+            (self.margin, self.margin + side - own)
+            for side, own in zip(shape, (height, width), strict=True)
+        ]
+        pixels = np.pad(pixels, [*pads, (0, 0)])
         corners = [
             (y, x) for y, x in product(tops, lefts) if wanted[y : y + size, x : x + size].any()
         ]
@@ -74,11 +81,6 @@ class Inference:
                 total[y : y + size, x : x + size] += result * weight
                 weights[y : y + size, x : x + size] += weight
         return (total / weights)[:height, :width]
-
-    def _padded(self, pixels: np.ndarray, below: int, right: int) -> np.ndarray:
-        margin = self.margin
-        pads = ((margin, margin + below), (margin, margin + right), (0, 0))
-        return np.pad(pixels, pads) if np.any(pads) else pixels
 
     def _forward(self, run: Runner, batch: np.ndarray) -> np.ndarray:
         passes = [
