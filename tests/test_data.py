@@ -16,6 +16,7 @@ from layouts import save
 from retina_lightning import InputError, Preparation, data, imaging
 from retina_lightning.data.generated import generate
 from retina_lightning.data.grades import Order
+from retina_lightning.data.pairing import person_of
 from retina_lightning.data.patches import Warp
 from retina_lightning.data.samples import PARTS, Sample, carve
 
@@ -224,6 +225,21 @@ def test_one_photograph_in_two_splits_is_refused_even_in_another_format(tmp_path
     save(tmp_path / "test/labels/copy.png", imaging.read_mask(tmp_path / "train/labels/eye1.png"))
     with pytest.raises(InputError, match=r"(?s)one photograph in two splits.*test/copy"):
         data.VesselFolder(root=".").check()
+
+
+@pytest.mark.parametrize(
+    ("name", "person"),
+    [
+        ("12_left", "12"),
+        ("right/12_OD", "12"),
+        ("Image_01R", "Image_01"),
+        ("1_l2", "1"),
+        ("a/1", "a/1"),
+        ("colour", "colour"),
+    ],
+)
+def test_an_eye_in_a_name_is_not_part_of_the_person(name, person):
+    assert person_of(name) == person
 
 
 CLEAN = "image,level\n1_left,1\n1_right,1\n2_left,2\n2_right,0\n"

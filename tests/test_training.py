@@ -340,6 +340,7 @@ def test_a_wrong_setting_gets_a_few_lines(cli, words, cause):
         ("extends: eamr_chase\ntrainner: {max_steps: 1}", "Did you mean trainer"),
         ("extends: eamr_chase\ntrainer:\n\tmax_steps: 1", "spaces, not tabs"),
         ("extends: eamr_chase\ntrainer: {}\ntrainer: {}", "line 3"),
+        ("extends: eamr_chase\ntrainer:\u00a0\n  max_steps: 1", "no-break spaces"),
         ("extends: a.yaml", "extends itself"),
         ("", "key: value"),
     ],
@@ -351,12 +352,13 @@ def test_a_wrong_config_file_gets_its_cause(cli, text, cause):
 
 def test_a_config_as_windows_saves_it(cli):
     Path("a.yaml").write_bytes(
-        "\ufeffextends: eamr_stare\r\nmodel:\r\n  learning_rate: 3e-4\r\n".encode()
+        "\ufeffextends: eamr_stare\r\nmodel:\r\n  learning_rate: 3e-4\r\ndata: {batch_size: '4'}\r\n".encode()
     )
     settings = yaml.safe_load(
         cli("fit", "--config", "a.yaml", "--data", "hrf", "--print_config").out
     )
     assert settings["model"]["init_args"]["learning_rate"] == 0.0003
+    assert settings["data"]["init_args"]["batch_size"] == 4
     assert settings["data"]["class_path"].endswith("HRF")
     assert (
         settings["data"]["init_args"]["split"],

@@ -1,9 +1,9 @@
 """Turn a user's folder or table into samples, reporting every problem at once."""
 
 import re
+import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable
-from dataclasses import replace
 from pathlib import Path
 
 from retina_lightning.data.samples import Part, Sample
@@ -11,6 +11,7 @@ from retina_lightning.data.tables import GRADED, VESSELS, Row, read_table
 from retina_lightning.errors import InputError, listing
 from retina_lightning.imaging.finding import find_images, name_key, owner_of
 from retina_lightning.imaging.reading import image_stem
+from retina_lightning.inference.predictors import GRADES
 
 _PARTS: dict[str, Part] = {
     **dict.fromkeys(("train", "training"), "train"),
@@ -48,10 +49,21 @@ class Problems(defaultdict[str, list[str]]):
 
 
 def person_of(name: str) -> str:
-    """Both eyes are one person: `12_left`, `12_OD` and `12R` all give `12`."""
-    return re.sub(
-        r"(?i)(?<=.)(?:[-_ ](?:left|right|od|os|l|r)|(?<=\d)[lr])(?:[-_ ]?\d)?$", "", name
-    )
+    """Both eyes are one person: `12_left`, `right/12_OD` and `12R` all give `12`.
+
+    Any other name keeps its folder, since numbering often starts again in each.
+    """
+    eye = r"(?:[-_ ](?:left|right|od|os|l|r)|(?<=\d)[lr])(?:[-_ ]?\d)?"
+    found = re.fullmatch(rf"(?:.*/)?([^/]+?){eye}", name, re.IGNORECASE)
+    return found[1] if found else name
+
+
+def _grade(cell: str) -> int | None:
+    try:
+        number = float(cell.replace(",", "."))
+    except ValueError:
+        return None
+    return int(number) if number in range(GRADES) else None
 
 
 def images_below(folder: Path) -> list[Path]:
@@ -109,16 +121,10 @@ def pair_folder(folder: Path) -> list[Sample]:
         if not owned["label"][key]:
             problems["A photograph without a label"].append(str(image))
             continue
-        *parents, stem = key.split("/")
+        parents = key.split("/")[:-1]
         part = next((_PARTS[parent] for parent in parents if parent in _PARTS), None)
         name = "/".join([*parents, image_stem(image.name)])
-        # Numbering often starts again in each of train/ and test/, so only an eye's name joins
-        # them.
-        person = (
-            person_of(key)
-            if person_of(stem) == stem
-            else "/".join([*(p for p in parents if p not in _PARTS), person_of(stem)])
-        )
+        person = person_of(key)
         samples.append(
             Sample(
                 name,
@@ -189,8 +195,8 @@ def pair_table(table: Path, folder: Path, graded: bool) -> tuple[list[Sample], l
             problems["A split that is not train, val or test"].append(
                 f"{where}: {cells['split']!r}"
             )
-        grade = re.fullmatch(r"\+?0*([0-4])(?:[.,]0*)?", cells["level"]) if graded else None
-        if graded and not grade:
+        grade = _grade(cells["level"]) if graded else None
+        if graded and grade is None:
             problems["A grade that is not 0 to 4"].append(f"{where}: {cells['level']!r}")
         image = files.find(row, "image")
         label = None if graded else files.find(row, "label")
@@ -206,8 +212,10 @@ def pair_table(table: Path, folder: Path, graded: bool) -> tuple[list[Sample], l
         person = re.sub(
             r"^0*(\d+)(?:[.,]0+)?$", r"\1", cells.get("person") or person_of(name)
         ).casefold()
-        sample = Sample(name, image, person, _PARTS.get(split), label, mask=mask)
-        samples[image] = replace(sample, grade=int(grade[1])) if grade else sample
+        person = unicodedata.normalize("NFKC", person)
+        samples[image] = Sample(
+            name, image, person, _PARTS.get(split), label, mask=mask, grade=grade
+        )
 
     used = {path for sample in samples.values() for path in sample.files}
     unlisted = [str(path) for path in paths if path not in used]
