@@ -6,7 +6,6 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from scipy import ndimage
 from scipy.spatial.distance import cdist
 
 from retina_lightning.grasshopper import Swarm, move
@@ -43,14 +42,12 @@ def test_the_vectorised_system_matches_the_literal_one(seed):
     )
 
 
-def test_gradients_are_sobels_and_ignore_the_rim():
-    levels = np.random.default_rng(0).integers(1, 256, (12, 12)).astype(float)
-    levels[:, 8:] = 0
-    found = fuzzy.gradients((levels / 255).astype(np.float32))
-    assert (
-        np.abs(found[0] - np.abs(ndimage.sobel(levels, 1, mode="mirror")) / 4)[:, :7].max() <= 0.5
-    )
-    assert not found[:, :, 7:].any()
+def test_gradients_mark_a_dark_line_but_not_its_sides_or_the_rim():
+    image = np.full((20, 20), 200 / 255, np.float32)
+    image[:, 7:9], image[:, 16:] = 120 / 255, 0
+    expected = np.zeros((4, 14, 20))
+    expected[[0, 2, 3], :, 7:9] = 80
+    assert np.array_equal(fuzzy.gradients(image)[:, 3:-3], expected)
 
 
 def test_words_are_counted_by_the_nearest():

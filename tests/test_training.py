@@ -351,9 +351,8 @@ def test_a_wrong_config_file_gets_its_cause(cli, text, cause):
 
 
 def test_a_config_as_windows_saves_it(cli):
-    Path("a.yaml").write_bytes(
-        "\ufeffextends: eamr_stare\r\nmodel:\r\n  learning_rate: 3e-4\r\ndata: {batch_size: '4'}\r\n".encode()
-    )
+    lines = ["extends: eamr_stare", "model:", "  learning_rate: 3e-4", "data: {batch_size: '4'}"]
+    Path("a.yaml").write_text("\n".join(lines), encoding="utf-8-sig", newline="\r\n")
     settings = yaml.safe_load(
         cli("fit", "--config", "a.yaml", "--data", "hrf", "--print_config").out
     )

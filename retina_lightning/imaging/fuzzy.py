@@ -9,9 +9,8 @@ import numpy as np
 
 from retina_lightning.imaging.enhancement import to_bytes
 
-_AXIS = np.array([[-1, 0, 1], [-2, 0, 2], [-1, 0, 1]], np.float32) / 4
-_DIAGONAL = np.array([[0, 1, 2], [-1, 0, 1], [-2, -1, 0]], np.float32) / 4
-_KERNELS = (_AXIS, _AXIS.T, _DIAGONAL, _DIAGONAL[::-1])
+_DIRECTIONS = ((0, 1), (1, 0), (1, 1), (1, -1))
+_REACH = 3
 _LEVELS = np.arange(256)
 
 # For each gradient, in grey levels: black's width, white's centre, white's width.
@@ -20,18 +19,20 @@ LOWEST, HIGHEST = np.array([2.0, 8.0, 2.0]), np.array([80.0, 200.0, 80.0])
 
 
 def gradients(image: np.ndarray) -> np.ndarray:
-    """(4, H, W) uint8 magnitudes of an (H, W) image in 0..1: across, down, both diagonals.
+    """(4, H, W) uint8 gradients of an (H, W) image in 0..1: across, down, both diagonals.
 
-    Zero is the surround, and the step down to it is not an edge.
+    Each is the mean rise from a pixel to its two neighbours three pixels away, a fall counting
+    as none. An edge is thus marked on its dark side, which is the vessel's. Zero is the surround.
     """
     levels = to_bytes(image)
-    inside = cv2.erode((image > 0).view(np.uint8), np.ones((3, 3), np.uint8))
-    return np.stack(
-        [
-            cv2.convertScaleAbs(cv2.filter2D(levels, cv2.CV_32F, kernel)) * inside
-            for kernel in _KERNELS
-        ]
-    )
+    padded, (height, width) = np.pad(levels, _REACH), levels.shape
+
+    def rise(dy: int, dx: int) -> np.ndarray:
+        neighbour = padded[_REACH * (1 + dy) :, _REACH * (1 + dx) :][:height, :width]
+        return cv2.subtract(neighbour, levels)
+
+    means = [cv2.addWeighted(rise(dy, dx), 0.5, rise(-dy, -dx), 0.5, 0) for dy, dx in _DIRECTIONS]
+    return np.stack(means) * (image > 0)
 
 
 def otsu_widths(magnitudes: np.ndarray) -> np.ndarray:

@@ -8,7 +8,6 @@ from torch import Tensor
 
 from retina_lightning.data.vessels import VesselData
 from retina_lightning.errors import UserError
-from retina_lightning.evaluation.counts import Curve
 from retina_lightning.grasshopper import Swarm
 from retina_lightning.imaging import fuzzy
 from retina_lightning.networks.gofed import FuzzyEdges
@@ -19,7 +18,7 @@ _PIXELS = 160_000
 
 
 class MembershipSearch:
-    """Maximises the best F1 against the vessel labels, on a fixed sample of training pixels."""
+    """Maximises the edges' F1 against the vessel labels, on a fixed sample of training pixels."""
 
     def __init__(self, data: VesselData, agents: int, seed: int) -> None:
         random = np.random.default_rng(seed)
@@ -37,15 +36,19 @@ class MembershipSearch:
                 )
             )
             truths.append(labels[..., 0].ravel()[chosen[0]] > 127)
-        self.offsets = 256 * np.concatenate(truths)
+        self.truth = np.concatenate(truths)
         self.swarm = Swarm.scattered(agents, fuzzy.UNTUNED.size, seed)
 
     def f1(self, memberships: np.ndarray) -> float:
         strength = np.concatenate(
             [fuzzy.edge_strength(*photograph, memberships)[0] for photograph in self.photographs]
         )
-        counts = np.bincount((strength * 255 + 0.5).astype(int) + self.offsets, minlength=512)
-        return float(np.nanmax(Curve(counts.reshape(2, 256)).f1))
+        edges = strength >= 0.5
+        return (
+            2
+            * np.count_nonzero(edges & self.truth)
+            / max(1, np.count_nonzero(edges) + np.count_nonzero(self.truth))
+        )
 
     def step(self, detector: FuzzyEdges, progress: float) -> None:
         """Move the swarm once, and give the detector the best memberships so far."""
