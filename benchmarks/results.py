@@ -41,7 +41,7 @@ def record(references: list[str]) -> None:
         for system in each.systems:
             tags = system.first.tags
             low, high = jackknife(system.counts, each.metric).interval
-            row = tags | {"model": tags.get("model", system.label), "low": low, "high": high}
+            row = tags | {"model": system.label.removesuffix(f" from {tags['dataset']}"), "low": max(low, 0), "high": min(high, 1)}
             row |= {"runs": len(system.runs), "people": len(system.counts)}
             rows[row["model"], row["dataset"], row["split"]] = row | {
                 name: float(system.values(name).mean()) for name in METRICS
@@ -61,6 +61,15 @@ def budget(row: dict[str, str]) -> str:
     )
 
 
+def tables(metric: str) -> list[tuple[tuple[str, str], list[dict[str, str]]]]:
+    """The results that have this metric, by dataset and split, best first."""
+    grouped: dict[tuple[str, str], list[dict[str, str]]] = {}
+    for row in sorted(read("results.csv"), key=lambda row: -float(row[metric] or 0)):
+        if row[metric]:
+            grouped.setdefault((row["dataset"], row["split"]), []).append(row)
+    return sorted(grouped.items())
+
+
 def render() -> str:
     environment = jinja2.Environment(trim_blocks=True, keep_trailing_newline=True)
     environment.filters |= {
@@ -69,7 +78,7 @@ def render() -> str:
     }
     template = environment.from_string((HERE / "results.md.jinja").read_text(encoding="utf-8"))
     return template.render(
-        results=read("results.csv"), published=read("published.csv"), shared=SHARED
+        results=read("results.csv"), published=read("published.csv"), shared=SHARED, tables=tables
     )
 
 

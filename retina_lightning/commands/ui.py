@@ -19,11 +19,8 @@ def run(options: Namespace) -> None:
     if store.uri.startswith("http"):
         print(f"The runs are on a server. Open {redact(store.uri)}")
         return
-    print(
-        f"Open http://127.0.0.1:{options.port}/#/experiments/{store.experiment}/runs (Ctrl-C "
-        "stops it)",
-        flush=True,
-    )
+    page = f"#/experiments/{store.experiment}/runs?workflowType=machine_learning"
+    print(f"Open http://127.0.0.1:{options.port}/{page}\nCtrl-C stops the server.", flush=True)
     # In the environment, a password stays out of the process list.
     settings = {
         "MLFLOW_BACKEND_STORE_URI": store.uri,
