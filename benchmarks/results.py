@@ -41,7 +41,11 @@ def record(references: list[str]) -> None:
         for system in each.systems:
             tags = system.first.tags
             low, high = jackknife(system.counts, each.metric).interval
-            row = tags | {"model": system.label.removesuffix(f" from {tags['dataset']}"), "low": max(low, 0), "high": min(high, 1)}
+            row = tags | {
+                "model": system.label.removesuffix(f" from {tags['dataset']}"),
+                "low": max(low, 0),
+                "high": min(high, 1),
+            }
             row |= {"runs": len(system.runs), "people": len(system.counts)}
             rows[row["model"], row["dataset"], row["split"]] = row | {
                 name: float(system.values(name).mean()) for name in METRICS

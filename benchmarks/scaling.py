@@ -31,14 +31,8 @@ for count in options.counts:
         paths = photographs(root / "train", count, options.megapixels)
         rows = "".join(f"{path.stem},{index % 5}\n" for index, path in enumerate(paths))
         (root / "trainLabels.csv").write_text(f"image,level\n{rows}")
-        if options.job == "predict":
-            seconds, megabytes = whole_process(
-                [*COMMAND, "predict", root / "train", "-o", root / "out"]
-            )
-        else:
-            seconds, megabytes = whole_process([COMMAND[0], "-c", BUILD_CACHE, root])
-        print(
-            f"{options.job} {count}: {seconds:.1f} s, {1000 * seconds / count:.1f} ms each, "
-            f"{megabytes:.0f} MB",
-            flush=True,
-        )
+        predict = [*COMMAND, "predict", root / "train", "--output", root / "out"]
+        cache = [COMMAND[0], "-c", BUILD_CACHE, root]
+        wall, processor, megabytes = whole_process(predict if options.job == "predict" else cache)
+        each = f"{1000 * processor / count:.1f} processor ms each"
+        print(f"{options.job} {count}: {wall:.1f} s, {each}, {megabytes:.0f} MB", flush=True)

@@ -17,14 +17,14 @@ from retina_lightning.imaging.reading import read_photograph, write_image
 COMMAND = [sys.executable, "-m", "retina_lightning"]
 
 
-def whole_process(command: Sequence[str | Path]) -> tuple[float, float]:
-    """Wall seconds and peak megabytes."""
+def whole_process(command: Sequence[str | Path]) -> tuple[float, float, float]:
+    """Wall seconds, processor seconds and peak megabytes."""
     start = time.perf_counter()
     process = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
     _, status, usage = os.wait4(process.pid, 0)
     if status:
         raise SystemExit(f"This failed: {' '.join(map(str, command))}")
-    return time.perf_counter() - start, usage.ru_maxrss / 1024
+    return time.perf_counter() - start, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024
 
 
 def fastest(work: Callable[[], object], repeats: int = 3) -> float:

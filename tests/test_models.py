@@ -163,6 +163,17 @@ def test_a_strangers_network_is_imported_by_no_verb(cli, opening, stranger):
     )
 
 
+def test_fine_tuning_imports_no_class_hidden_in_a_networks_settings(cli, stranger):
+    network = checkpoints.load(STORED / "model.ckpt")[0].network | {"dict_kwargs": {"x": stranger}}
+    words = (
+        "--config",
+        "fast_unet_chase",
+        "--init_from",
+        _edited("model.ckpt", {"network": network}),
+    )
+    assert "names a class" in cli("fit", *words, status=2).err
+
+
 class _WritesAFile:
     def __reduce__(self):
         return open, ("ran", "w")

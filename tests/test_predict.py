@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 from layouts import dice, read_csv, save
-from retina_lightning import load_model
+from retina_lightning import InputError, load_model
 from retina_lightning.__main__ import VERBS
 from retina_lightning.data.generated import generate
 from retina_lightning.imaging import read_mask, read_photograph
@@ -168,6 +168,29 @@ def test_a_second_run_does_only_what_changed(predict):
     Path("in/a.png").write_bytes(b"")
     predict("in", "--output", "out", status=1)
     assert not Path("out/a_vessels.png").exists()
+
+
+def test_results_outlast_their_photograph_and_follow_it_when_it_moves(predict):
+    save(Path("first/1.png"), SMALL)
+    predict("first", "--output", "out")
+    Path("first").rename("moved")
+    predict("moved", "--output", "out")
+    assert len(read_csv("out/predictions.csv")) == 1
+    Path("moved/1.png").unlink()
+    save(Path("second/1.png"), IMAGE[::4, ::4])
+    predict("second", "--output", "out")
+    assert [row["output"] for row in read_csv("out/predictions.csv")] == ["1", "1_png"]
+    assert read_mask(Path("out/1_vessels.png")).shape == (128, 128)
+
+
+@pytest.mark.parametrize("shape", [(1, 1), (2, 3), (1, 900), (900, 5), (12, 12), (40, 3000)])
+def test_a_sliver_of_an_image_gets_a_result_or_a_cause(shipped, shape):
+    noise = np.random.default_rng(0).integers(256, size=(*shape, 3), dtype=np.uint8)
+    try:
+        found = shipped[0].predict(noise).mask.shape
+    except InputError as error:
+        found = "too thin" in str(error) or "flat colour" in str(error)
+    assert found in (shape, True)
 
 
 def test_masks_replace_the_estimate(predict):

@@ -5,7 +5,7 @@ import pytest
 import yaml
 from scipy import stats
 
-from layouts import SMALL_SEGMENTER, read_csv
+from layouts import SMALL_GRADER, SMALL_SEGMENTER, read_csv
 from retina_lightning import fit
 from retina_lightning.reports.statistics import Estimate, holm, jackknife, paired_difference
 from retina_lightning.tracking.store import Store
@@ -154,6 +154,11 @@ def test_names_stay_text_and_graders_have_their_own_table(cli, grader):
         "grader",
         "Majority grade",
     ]
+
+
+def test_graders_at_different_sizes_share_a_table(cli, grader):
+    fit("grader_deepdrid", [*SMALL_GRADER, "--model.preparation.diameter=32"], name="smaller")
+    assert cli("compare", "grader", "smaller", "--output", "out").out.count("## DeepDRiD") == 1
 
 
 def test_an_untested_run_is_not_compared(cli):

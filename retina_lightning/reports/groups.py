@@ -22,7 +22,7 @@ def find_runs(references: Sequence[str]) -> list[Run]:
     """A sweep's runs, a run by id, or all the runs of a name. Of repeats, the latest is kept."""
     store = Store(create=False)
     everything = store.search()
-    chosen: dict[tuple[str, str], Run] = {}
+    chosen: dict[tuple[str, ...], Run] = {}
     for reference in references:
         matching = [
             run
@@ -41,7 +41,8 @@ def find_runs(references: Sequence[str]) -> list[Run]:
                 f"--model {found.id}"
             )
         for run in scored:
-            chosen.setdefault((run.tags["recipe"], run.tags["test_set"]), run.readable())
+            key = tuple(run.tags[name] for name in ("recipe", "test_set", *_PROTOCOL))
+            chosen.setdefault(key, run.readable())
     return list(chosen.values())
 
 

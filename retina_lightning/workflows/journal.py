@@ -32,26 +32,22 @@ class Journal:
     def outputs(self, stem: str) -> list[Path]:
         return [self.folder / f"{stem}{ending}" for ending in ENDINGS]
 
-    def claim(self, inputs: list[Input], roots: list[Path]) -> None:
+    def claim(self, inputs: list[Input]) -> None:
         """Give each input a stem of its own, on disk before any output is."""
-        names = {item.name for item in inputs}
+        new = {item.name: item for item in inputs if str(item.path) not in self.entries}
         for source, entry in list(self.entries.items()):
-            # A photograph that was moved hands on its stem; one that was deleted, its row.
+            # The results of a photograph that has gone stay, unless it has only moved.
             if not Path(source).exists():
-                if entry["name"] in names:
+                moved = entry["name"] in new and _size(new[entry["name"]]) == entry["size"]
+                if moved or entry.get("row", {}).get("error"):
                     self._discard(self.entries.pop(source))
-                elif any(Path(source).is_relative_to(root) for root in roots):
-                    entry.pop("row", None)
         taken = {entry["stem"].casefold() for entry in self.entries.values()}
         for item in inputs:
             if str(item.path) not in self.entries:
                 stem = next(stem for stem in _stems(item.name) if self._free(stem, taken))
                 taken.add(stem.casefold())
-                self.entries[str(item.path)] = {
-                    "source": str(item.path),
-                    "name": item.name,
-                    "stem": stem,
-                }
+                entry = {"source": str(item.path), "name": item.name, "size": _size(item)}
+                self.entries[str(item.path)] = entry | {"stem": stem}
         write_text(self.path, "".join(json.dumps(entry) + "\n" for entry in self.entries.values()))
 
     def _free(self, stem: str, taken: set[str]) -> bool:
@@ -84,6 +80,10 @@ class Journal:
 
     def rows(self) -> list[dict[str, Any]]:
         return [entry["row"] for entry in self.entries.values() if "row" in entry]
+
+
+def _size(item: Input) -> int | None:
+    return item.path.stat().st_size if item.path.exists() else None
 
 
 def _stems(name: str) -> Iterator[str]:

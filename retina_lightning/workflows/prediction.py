@@ -16,7 +16,7 @@ from retina_lightning.files import cores, sha256, stamp, write_csv
 from retina_lightning.imaging.drawing import overlay, saliency_overlay
 from retina_lightning.imaging.measurements import measure_vessels, require_pixel_size
 from retina_lightning.imaging.reading import write_image
-from retina_lightning.inference.predictors import GradeModel
+from retina_lightning.inference.predictors import GradeModel, Grading, Vessels
 from retina_lightning.parallel import each, workers_for
 from retina_lightning.workflows.inputs import Input, Masks, Paths, as_paths, gather
 from retina_lightning.workflows.journal import ENDINGS, EarlierOutputs, Journal
@@ -24,6 +24,7 @@ from retina_lightning.workflows.models import SHIPPED, find_model, load_model
 
 TABLE = "predictions.csv"
 PROBABILITY, VESSELS, OVERLAY = ENDINGS
+Pictures = dict[str, np.ndarray]
 Row = dict[str, Any]
 
 
@@ -45,6 +46,23 @@ def write_rows(table: Path, rows: list[Row]) -> None:
         ["image", *(column for row in rows for column in row if column != "error"), "error"]
     )
     write_csv(table, rows, list(columns))
+
+
+def _graded(grading: Grading) -> tuple[Row, Pictures]:
+    row: Row = {"grade": grading.grade}
+    row |= {f"probability_{grade}": p for grade, p in enumerate(grading.probabilities.tolist())}
+    if grading.saliency is None:
+        return row, {}
+    return row, {OVERLAY: saliency_overlay(grading.crop, grading.saliency)}
+
+
+def _pictures(vessels: Vessels, depth: int) -> Pictures:
+    if depth == 8:
+        levels = cv2.convertScaleAbs(vessels.probability, alpha=255)
+    else:
+        levels = (vessels.probability * 65535 + 0.5).astype(np.uint16)
+    drawn = overlay(vessels.photograph, vessels.mask)
+    return {PROBABILITY: levels, VESSELS: vessels.mask, OVERLAY: drawn}
 
 
 def predict(
@@ -85,32 +103,14 @@ def predict(
     model_hash = sha256(file)[:12]
     settings = (__version__, model_hash, threshold, measure, micrometres_per_pixel, depth)
 
-    def results(item: Input, mask: Path | None) -> tuple[Row, dict[str, np.ndarray]]:
+    def results(item: Input, mask: Path | None) -> tuple[Row, Pictures]:
         if isinstance(loaded, GradeModel):
-            grading = loaded.predict(item.path, mask)
-            row: Row = {"grade": grading.grade}
-            row |= {
-                f"probability_{grade}": float(value)
-                for grade, value in enumerate(grading.probabilities)
-            }
-            return row, {} if grading.saliency is None else {
-                OVERLAY: saliency_overlay(grading.crop, grading.saliency)
-            }
+            return _graded(loaded.predict(item.path, mask))
         vessels = loaded.predict(item.path, mask, threshold)
-        if depth == 8:
-            levels = cv2.convertScaleAbs(vessels.probability, alpha=255)
-        else:
-            levels = (vessels.probability * 65535 + 0.5).astype(np.uint16)
-        row = (
-            measure_vessels(vessels.mask, vessels.field_of_view, micrometres_per_pixel)
-            if measure
-            else {}
-        )
-        return row, {
-            PROBABILITY: levels,
-            VESSELS: vessels.mask,
-            OVERLAY: overlay(vessels.photograph, vessels.mask),
-        }
+        row = {}
+        if measure:
+            row = measure_vessels(vessels.mask, vessels.field_of_view, micrometres_per_pixel)
+        return row, _pictures(vessels, depth)
 
     def work(item: Input) -> tuple[str, Row | None, list[str]]:
         """The signature, the row (None if it was done before) and the files written."""
@@ -127,13 +127,10 @@ def predict(
             return "", row | {"error": str(error)}, []
         for ending, picture in pictures.items():
             write_image(folder / f"{stem}{ending}", picture)
-        return (
-            signature,
-            row | found | {"output": stem, "model": model_hash},
-            [stem + ending for ending in pictures],
-        )
+        row |= found | {"output": stem, "model": model_hash}
+        return signature, row, [stem + ending for ending in pictures]
 
-    journal.claim(inputs, as_paths(paths))
+    journal.claim(inputs)
     outcome = Outcome(folder / TABLE)
     try:
         for item, (signature, row, files) in zip(
