@@ -6,10 +6,10 @@ model:
     network:
       init_args:
         memberships:
-          - [14.6, 188.0, 17.0]
-          - [13.4, 50.8, 67.0]
-          - [67.5, 31.0, 27.4]
-          - [20.6, 55.6, 39.8]
+          - [14.8, 136.2, 3.9]
+          - [51.6, 193.2, 18.4]
+          - [65.8, 35.2, 3.5]
+          - [47.0, 39.4, 5.0]
 data:
   class_path: retina_lightning.data.KaggleDR
 trainer: {max_epochs: 40, check_val_every_n_epoch: 10}

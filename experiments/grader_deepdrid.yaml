@@ -28,4 +28,4 @@ data:
         init_args: {blur: 0.7, noise: 0.08, colour: 0.3, p: 0.3}
 trainer:
   max_epochs: 8
-  check_val_every_n_epoch: 4
+  check_val_every_n_epoch: 2

@@ -1,7 +1,6 @@
 experiment: ../grader_deepdrid.yaml
 trials: 30
 pruner: median
-overrides: {trainer.check_val_every_n_epoch: 2}
 space:
   model.learning_rate: {type: log, low: 0.00005, high: 0.002}
   model.weight_decay: {type: log, low: 0.001, high: 0.3}
