@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 import optuna
+from filelock import FileLock
 from lightning.pytorch import Callback, LightningModule, Trainer
 from optuna.exceptions import UpdateFinishedTrialError
 from optuna.trial import TrialState
@@ -151,20 +152,21 @@ class _Worker:
         self.study = open_study(
             name, address, self.plan, digest(json.dumps(written, sort_keys=True).encode())
         )
-        # Workers that start together may each make a run. All keep the oldest.
-        tag = digest(
-            f"{name} {'sqlite' if address.startswith('sqlite') else redact(address)}".encode()
-        )
-        made = (
-            None
-            if self.store.search(study=tag)
-            else self.store.create(name, "study", {"study": tag})
-        )
-        self.run = min(
-            self.store.search(study=tag), key=lambda run: (run.record.info.start_time, run.id)
-        )
-        if made and made.id != self.run.id:
+        # An SQLite address is left out of the identity, since the folder may be moved.
+        place = "sqlite" if address.startswith("sqlite") else redact(address)
+        self.run = self._parent_run(name, digest(f"{name} {place}".encode()))
+
+    def _parent_run(self, name: str, identity: str) -> Run:
+        """Workers that share no lock may each make a run. All keep the oldest."""
+        made = None
+        with FileLock(self.store.folder / ".study.lock"):
+            if not self.store.search(study=identity):
+                made = self.store.create(name, "study", {"study": identity})
+        runs = self.store.search(study=identity)
+        oldest = min(runs, key=lambda run: (run.record.info.start_time, run.id))
+        if made and made.id != oldest.id:
             self.store.client.delete_run(made.id)
+        return oldest
 
     def work(self) -> None:
         while True:
