@@ -44,11 +44,8 @@ class MembershipSearch:
             [fuzzy.edge_strength(*photograph, memberships)[0] for photograph in self.photographs]
         )
         edges = strength >= 0.5
-        return (
-            2
-            * np.count_nonzero(edges & self.truth)
-            / max(1, np.count_nonzero(edges) + np.count_nonzero(self.truth))
-        )
+        sizes = int(np.count_nonzero(edges) + np.count_nonzero(self.truth))
+        return 2 * int(np.count_nonzero(edges & self.truth)) / max(1, sizes)
 
     def step(self, detector: FuzzyEdges, progress: float) -> None:
         """Move the swarm once, and give the detector the best memberships so far."""
