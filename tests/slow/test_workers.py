@@ -103,6 +103,13 @@ def test_four_workers_finish_one_study_though_one_is_killed(storage, monkeypatch
 KILLS = int(os.environ.get("RETINA_KILLS", 6))
 
 
+def _wait_until_saving(process, folder, times):
+    """Return while a checkpoint is being written for the n-th time, or when the run has ended."""
+    for saving in (False, True) * times:
+        while process.is_alive() and any(folder.glob("checkpoints/.partial*")) != saving:
+            pass
+
+
 def test_kills_at_random_moments_resume_to_the_unbroken_result():
     settings = [
         *layouts.SMALL_SEGMENTER,
@@ -114,21 +121,20 @@ def test_kills_at_random_moments_resume_to_the_unbroken_result():
     unbroken = checkpoints.read(fit("fast_unet_chase", settings, name="whole").folder / LAST)[
         "state_dict"
     ]
-    chance = random.Random(0)
+    chance, broken = random.Random(0), 0
     for index in range(KILLS):
         name = f"killed_{index}"
         process = start("fit", "--config", "fast_unet_chase", *settings, "--name", name)
         store = Store()
         (run,) = wait_for(lambda store=store, name=name: store.named(name))
-        if index % 2:  # While the n-th checkpoint is being written.
-            for _ in range(chance.randint(1, 4)):
-                wait_for(lambda run=run: not any(run.folder.glob("checkpoints/.partial*")), pause=0)
-                wait_for(lambda run=run: any(run.folder.glob("checkpoints/.partial*")), pause=0)
+        if index % 2:
+            _wait_until_saving(process, run.folder, chance.randint(1, 4))
         else:
             time.sleep(chance.uniform(0, 1.2))
         process.kill()
         process.join()
         if not store.named(name)[0].finished:
+            broken += 1
             resumed = start("fit", "--resume", name)
             resumed.join(120)
             assert resumed.exitcode == 0, Path("log.txt").read_text()
@@ -139,6 +145,7 @@ def test_kills_at_random_moments_resume_to_the_unbroken_result():
         torch.testing.assert_close(
             checkpoints.read(run.folder / LAST)["state_dict"], unbroken, rtol=0, atol=0
         )
+    assert broken >= KILLS / 3  # On a busy machine, a few kills come after the run's end.
 
 
 def test_sigterm_saves_and_says_how_to_go_on():
