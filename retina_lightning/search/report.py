@@ -27,6 +27,7 @@ def write_report(study: optuna.Study, metric: str, best: Config, folder: Path) -
     axes = figure.subplots()
     axes.plot(numbers, values, "o")
     axes.step(numbers, np.maximum.accumulate(values), where="post")
+    axes.locator_params(axis="x", integer=True)
     axes.set(xlabel="trial", ylabel=f"val/{metric}", title="Completed trials, and the best so far")
     save_figure(figure, folder / "history.png")
 
