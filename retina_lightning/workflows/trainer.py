@@ -1,6 +1,8 @@
 """Turn a config's trainer settings into a budget and a Trainer."""
 
+import ctypes
 import logging
+import platform
 import re
 import warnings
 from collections.abc import Iterator
@@ -17,6 +19,8 @@ from retina_lightning.errors import InputError, UserError
 from retina_lightning.networks.running import half_precision
 from retina_lightning.tasks.base import Task
 from retina_lightning.tasks.budget import Budget
+
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _M_MMAP_MAX = -1, -3, -4  # From malloc.h.
 
 
 def make_budget(task: Task, arguments: dict[str, Any], seed: int) -> Budget:
@@ -79,6 +83,26 @@ def make_trainer(task: Task, arguments: dict[str, Any], scratch: str, validate: 
 
 
 @contextmanager
+def _keeping_freed_memory() -> Iterator[None]:
+    """glibc gives large blocks back to the system, and the next step then faults them in again
+    page by page, which takes a fifth of its time."""
+    if platform.libc_ver()[0] != "glibc":
+        yield
+        return
+    libc = ctypes.CDLL(None)
+    libc.mallopt(_M_MMAP_MAX, 0)
+    libc.mallopt(_M_TRIM_THRESHOLD, -1)
+    try:
+        yield
+    finally:
+        # Where glibc's own tuning, which these calls have ended, would have settled.
+        libc.mallopt(_M_MMAP_MAX, 2**16)
+        libc.mallopt(_M_MMAP_THRESHOLD, 2**25)
+        libc.mallopt(_M_TRIM_THRESHOLD, 2**26)
+        libc.malloc_trim(0)
+
+
+@contextmanager
 def tuned_process() -> Iterator[None]:
     """Silence Lightning's advice, which is about settings that are deliberate here, and flush
     denormal numbers, which slow a CPU severalfold once gradients have decayed to them."""
@@ -86,7 +110,7 @@ def tuned_process() -> Iterator[None]:
         logging.getLogger(logger).setLevel(logging.ERROR)
     torch.set_flush_denormal(True)
     try:
-        with warnings.catch_warnings():
+        with _keeping_freed_memory(), warnings.catch_warnings():
             warnings.filterwarnings("ignore", module=r"lightning\..*")
             yield
     except MisconfigurationException as error:
