@@ -11,8 +11,10 @@ model:
         patch_sizes: [25, 27, 29, 31, 33, 35, 37]
     inference: {window: 32, overlap: 0, mixed_precision: true}
     validation_sample: 0.02
-    # The paper's 0.01 is in ablations/vgg_paper_rate.yaml.
-    learning_rate: 0.0001
+    # The paper's constant 0.01 is in ablations/vgg_paper_rate.yaml.
+    learning_rate: 0.0002
+    schedule: linear
+    warmup: 0.03
 data:
   class_path: retina_lightning.data.CHASEDB1
   init_args:
