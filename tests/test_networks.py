@@ -6,6 +6,7 @@ from torch import nn
 
 from retina_lightning import Preparation, UserError, checkpoints, networks, tasks
 from retina_lightning.inference.description import Description
+from retina_lightning.networks import savings
 from retina_lightning.networks.blocks import DropBlock
 from retina_lightning.networks.vgg import GRID
 
@@ -105,6 +106,26 @@ def test_losses_on_pixels_worked_by_hand():
     )
 
 
+@pytest.mark.parametrize(
+    ("side", "dilation", "size"),
+    [(15, 2, (60, 61)), (7, 4, (25, 39)), (3, 8, (50, 17)), (1, 1, (1, 2))],
+)
+@torch.no_grad()
+def test_the_fourier_convolution_equals_torchs(side, dilation, size, monkeypatch):
+    monkeypatch.setattr(savings, "_SPECTRUM_SIZE", 1000)  # So that the outputs come in parts.
+    torch.manual_seed(0)
+    layer, features = nn.Conv2d(5, 11, side, dilation=dilation), torch.randn(2, 5, *size)
+    found = savings.fourier_convolution(features, layer, dilation)
+    torch.testing.assert_close(found.permute(0, 3, 1, 2), layer(features))
+
+
+@pytest.mark.parametrize("firing", [0, 3, 6])
+def test_skipping_silent_units_changes_nothing(firing):
+    torch.manual_seed(0)
+    layer, rows = nn.Linear(6, 4), torch.randn(9, 6).relu() * (torch.randperm(6) < firing)
+    torch.testing.assert_close(savings.sparse_linear(rows, layer), layer(rows))
+
+
 def _one_patch(member, image, y, x):
     """The member as an ordinary VGG, on the one patch around (y, x)."""
     features = image[..., y - member.before :, x - member.before :][
@@ -130,6 +151,8 @@ def test_whole_image_prediction_equals_patch_by_patch(depth, patch, shared):
     nn.init.normal_(member.head[-1].weight)
     image = torch.randn(1, 3, 2 * margin + 9, 2 * margin + 3)
     dense = member(image, margin)[0]
+    with torch.inference_mode():  # Prediction takes shorter ways through the dense layers.
+        torch.testing.assert_close(member(image, margin)[0], dense, atol=1e-3, rtol=0)
     places = [(0, 0), (1, 2), (5, 1), (8, 0), (8, 2)]
     expected = [_one_patch(member, image, margin + y, margin + x) for y, x in places]
     assert [dense[place].item() for place in places] == pytest.approx(expected, abs=1e-3)

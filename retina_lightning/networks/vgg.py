@@ -10,6 +10,7 @@ from torch import Tensor, nn
 
 from retina_lightning.errors import UserError
 from retina_lightning.networks.pretrained import fetching
+from retina_lightning.networks.savings import fourier_convolution, sparse_linear
 
 _STAGES = ((3, 64, 64), (64, 128, 128), (128, 256, 256, 256))
 _STAGE_COUNT = {2: 1, 4: 2, 7: 3}
@@ -76,7 +77,13 @@ class PixelClassifier(nn.Module):
             for layer in stage.children():
                 features = F.conv2d(features, layer.weight, layer.bias, dilation=2**level).relu_()  # type: ignore[arg-type]
             features = F.max_pool2d(features, 2, stride=1, dilation=2**level)
-        return self._classify(features, dilation=self.pooling)
+        if not features.is_cpu or not torch.is_inference_mode_enabled():
+            return self._classify(features, dilation=self.pooling)
+        gathered = fourier_convolution(features.float(), self.gather, self.pooling)
+        rows = gathered.flatten(0, 2)
+        for layer in self.head:
+            rows = sparse_linear(rows, layer) if isinstance(layer, nn.Linear) else layer(rows)
+        return rows.diff().view(gathered.shape[:3])
 
     def _patch_by_patch(self, image: Tensor, step: int) -> Tensor:
         patches = (
