@@ -19,6 +19,7 @@ from retina_lightning.data.grades import Order
 from retina_lightning.data.pairing import person_of
 from retina_lightning.data.patches import Warp
 from retina_lightning.data.samples import PARTS, Sample, carve
+from retina_lightning.inference.predictors import open_for_grading
 
 
 @pytest.mark.parametrize(
@@ -125,6 +126,14 @@ def test_the_cache_notices_changed_files_and_settings(tmp_path):
     assert not dataset.source(sample).arrays()[1][..., 0].any()
     dataset.preparation = Preparation(64)
     assert dataset.source(sample).arrays()[0].shape[0] == 64
+
+
+def test_a_cached_photograph_is_what_predict_gives_the_grader():
+    dataset = data.DeepDRiD()
+    dataset.preparation = preparation = Preparation(61, square=True)
+    sample = dataset.samples[0]
+    view = open_for_grading(preparation, sample.image)
+    assert np.array_equal(dataset.prepared(sample), preparation.enhance(view.pixels, view.inside))
 
 
 def test_an_epoch_has_each_photograph_once_or_each_grade_alike():

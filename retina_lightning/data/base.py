@@ -181,7 +181,7 @@ class RetinaData(LightningDataModule):
             Preparation,
             estimate_field_of_view,
             read_photograph,
-            type(self),
+            *(cls for cls in type(self).__mro__ if issubclass(cls, RetinaData)),
             *map(type, preparation.steps),
         )
         files = [*sample.files, *(Path(inspect.getfile(item)) for item in code)]

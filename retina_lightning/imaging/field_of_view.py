@@ -50,10 +50,11 @@ def _outline(small: np.ndarray) -> np.ndarray | None:
     edges = cv2.morphologyEx(ratio, cv2.MORPH_GRADIENT, np.ones((3, 3), np.uint8))
     # Wide enough to take off the tab that many cameras put on the rim.
     opening = np.ones((min(height, width) // 40 * 2 + 1,) * 2, np.uint8)
+    opened = cv2.morphologyEx(distance, cv2.MORPH_OPEN, opening)
 
     best, best_rank = None, -np.inf
     for level in np.unique((contrast * np.geomspace(0.015, 0.7, 10)).astype(int)):
-        region = cv2.morphologyEx((distance > level).view(np.uint8), cv2.MORPH_OPEN, opening)
+        region = (opened > int(level)).view(np.uint8)
         contours = cv2.findContours(region, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0]
         if not contours:
             break
