@@ -68,6 +68,13 @@ def test_a_tree():
     assert found["tortuosity"] == pytest.approx(1, rel=0.02)
 
 
+def test_a_gap_within_a_vessel_is_no_fork_but_a_loop_is():
+    vessel = bar((-400, 0), 0, 800, 16)
+    assert measure_vessels(vessel & ~bar((0, 0), 0, 14, 5), EVERYWHERE)["branch_points"] == 0
+    loop = (np.abs(np.hypot(X, Y) - 30) < 4) | (vessel & (np.abs(X) > 30))
+    assert measure_vessels(loop, EVERYWHERE)["branch_points"] == 2
+
+
 def test_the_dimension_of_a_koch_curve():
     points = np.array([10 + 500j, 1010 + 500j])
     for _ in range(5):

@@ -13,6 +13,7 @@ from retina_lightning.imaging.thinning import neighbours, thin
 _DIAMETER = 1024
 _BOXES = (8, 16, 32, 64)
 _SHORTEST_SEGMENT = 20
+_PINHOLE = 100  # Square pixels.
 _NEIGHBOURS = np.ones((3, 3), np.uint8)
 
 
@@ -83,7 +84,7 @@ def _skeleton(mask: np.ndarray, scale: float) -> np.ndarray:
     cover = cv2.resize(mask.view(np.uint8) * np.uint8(255), size, interpolation=method)
     # Smoothing takes off the ragged edge that grows spurs; a low threshold keeps thin vessels.
     solid = np.pad(cv2.GaussianBlur(cover, (5, 5), 0.8) > 80, 1)
-    skeleton = thin(solid).view(np.uint8)
+    skeleton = thin(_fill_pinholes(solid)).view(np.uint8)
 
     count, labels, _ = _cut_at_junctions(skeleton)
     on_line = labels[skeleton.view(bool)]
@@ -101,6 +102,16 @@ def _skeleton(mask: np.ndarray, scale: float) -> np.ndarray:
     spurs = np.zeros_like(skeleton)
     spurs[skeleton.view(bool)] = spur[on_line]
     return cv2.subtract(skeleton, cv2.dilate(spurs, _NEIGHBOURS))  # And their stubs.
+
+
+def _fill_pinholes(solid: np.ndarray) -> np.ndarray:
+    """In place. A gap left by a vessel's bright reflex would thin to a loop with two forks."""
+    pixels = solid.view(np.uint8)
+    contours, nesting = cv2.findContours(pixels, cv2.RETR_CCOMP, cv2.CHAIN_APPROX_SIMPLE)
+    for contour, (*_, parent) in zip(contours, nesting[0] if contours else (), strict=True):
+        if parent >= 0 and cv2.contourArea(contour) < _PINHOLE:
+            cv2.fillPoly(pixels, [contour], 1)
+    return solid
 
 
 def _cut_at_junctions(skeleton: np.ndarray) -> tuple[int, np.ndarray, np.ndarray]:
