@@ -55,6 +55,15 @@ class GlobalMean(nn.Module):
         return F.adaptive_avg_pool2d(features, 1)
 
 
+class SharedDropout(nn.Dropout):
+    """Dropout with one mask for the whole batch: a CPU draws random numbers slowly."""
+
+    def forward(self, features: Tensor) -> Tensor:
+        if not self.training:
+            return features
+        return features * super().forward(torch.ones_like(features[:1]))
+
+
 class DropBlock(nn.Module):
     """Zero square regions of each channel while training (Ghiasi et al., 2018).
 

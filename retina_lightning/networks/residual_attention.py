@@ -7,12 +7,19 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from retina_lightning.networks.blocks import Parallel, Residual, Segmenter, conv_norm_relu, descend
+from retina_lightning.networks.blocks import (
+    Parallel,
+    Residual,
+    Segmenter,
+    SharedDropout,
+    conv_norm_relu,
+    descend,
+)
 
 
 def _block(inputs: int, outputs: int, dropout: float) -> nn.Module:
     body = nn.Sequential(
-        conv_norm_relu(inputs, outputs), nn.Dropout(dropout), conv_norm_relu(outputs, outputs)
+        conv_norm_relu(inputs, outputs), SharedDropout(dropout), conv_norm_relu(outputs, outputs)
     )
     return Residual(body, nn.Conv2d(inputs, outputs, 1))
 
