@@ -15,7 +15,7 @@ from layouts import SMALL_SEGMENTER
 from retina_lightning import checkpoints, fit, imaging, load_model
 from retina_lightning.errors import Interrupted
 from retina_lightning.tracking.store import BEST, LAST, Store
-from retina_lightning.workflows.config import resolve
+from retina_lightning.workflows.config import as_arguments, resolve
 from retina_lightning.workflows.training import train
 
 FIT = ("fit", "--config", "fast_unet_chase", *SMALL_SEGMENTER)
@@ -151,6 +151,29 @@ def test_lightnings_usual_switches_work(cli):
     assert "1 steps" in shown
     assert "threshold 0.500" in shown
     assert "A trial." in shown
+
+
+def test_settling_takes_the_augmentations_out_of_the_normalisation():
+    def variance(batches, noise):
+        camera = {"noise": noise, "blur": 0.3, "colour": 0, "p": 1}
+        overrides = {
+            "model.settling_batches": batches,
+            "model.learning_rate": 1e-9,
+            "data.augmentations": [
+                {"class_path": "retina_lightning.data.OtherCamera", "init_args": camera}
+            ],
+        }
+        run = fit("fast_unet_chase", [*SMALL_SEGMENTER, *as_arguments(overrides)], test=False)
+        return weights(run, BEST)["network.down.0.0.1.running_var"]
+
+    assert variance(0, noise=30).sum() > 3 * variance(0, noise=0).sum()
+    torch.testing.assert_close(variance(5, noise=30), variance(5, noise=0))
+
+
+def test_gradients_can_be_clipped_in_mixed_precision():
+    overrides = ["--model.optimizer=torch.optim.AdamW", "--trainer.precision=bf16-mixed"]
+    clipped = [*SMALL_SEGMENTER, *overrides, "--trainer.gradient_clip_val=1"]
+    assert fit("fast_unet_chase", clipped, test=False).metrics["train/steps"] == 3
 
 
 def test_a_final_fit_adds_validation_and_keeps_steps_and_threshold(cli, segmenter):

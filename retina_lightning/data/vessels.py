@@ -1,6 +1,6 @@
 """The base of every vessel dataset."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -105,7 +105,15 @@ class VesselData(RetinaData):
         pixels, labels = self.source(sample, loaded).arrays()
         return View(pixels, labels[..., 2] > 0, bounding_box(loaded.field_of_view))
 
-    def train_dataloader(self) -> DataLoader[Any]:
+    def _patches(self, augmenter: Augmenter) -> Patches:
         sources = list(each(self.source, self.training, "Preparing"))
-        patches = Patches(sources, self.patch_size, self.augmenter)
-        return self.loader(patches, self.patches_per_epoch)
+        return Patches(sources, self.patch_size, augmenter)
+
+    def train_dataloader(self) -> DataLoader[Any]:
+        return self.loader(self._patches(self.augmenter), self.patches_per_epoch)
+
+    def plain_batches(self, count: int) -> Iterator[np.ndarray]:
+        """Training pixels that are warped but not augmented, the same on every device."""
+        patches = self._patches(Augmenter(self.augmenter.warp, ()))
+        for batch in range(count):
+            yield np.stack([patches[self.seed, batch, i][0] for i in range(self.batch_size)])
