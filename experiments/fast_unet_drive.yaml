@@ -1,3 +1,3 @@
-extends: fast_unet_chase.yaml
+extends: fast_unet_own.yaml
 data:
   class_path: retina_lightning.data.DRIVE

@@ -1,5 +1,5 @@
 # The shipped model: CHASE_DB1 and HRF together, with strong imitation of other cameras.
-extends: fast_unet_chase.yaml
+extends: fast_unet_own.yaml
 model:
   init_args:
     preparation: {diameter: 960}

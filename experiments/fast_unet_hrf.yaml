@@ -1,4 +1,4 @@
-extends: fast_unet_chase.yaml
+extends: fast_unet_own.yaml
 model:
   init_args:
     preparation: {diameter: 1600}

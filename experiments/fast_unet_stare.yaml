@@ -1,4 +1,4 @@
-extends: fast_unet_chase.yaml
+extends: fast_unet_own.yaml
 data:
   class_path: retina_lightning.data.STARE
   init_args:

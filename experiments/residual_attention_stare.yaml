@@ -12,6 +12,7 @@ model:
         - class_path: retina_lightning.imaging.Equalise
         - class_path: retina_lightning.imaging.Gamma
           init_args: {exponent: 1.3}
+        - class_path: retina_lightning.imaging.Standardise
     inference: {window: 64, overlap: 0.25, mixed_precision: true}
     loss:
       class_path: retina_lightning.tasks.BCE

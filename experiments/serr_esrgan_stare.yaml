@@ -13,3 +13,4 @@ model:
         - class_path: retina_lightning.imaging.Normalise
         - class_path: retina_lightning.imaging.Gamma
           init_args: {exponent: 0.8}
+        - class_path: retina_lightning.imaging.Standardise

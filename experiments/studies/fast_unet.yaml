@@ -2,7 +2,12 @@
 experiment: ../fast_unet_chase.yaml
 trials: 20
 pruner: median
-overrides: {trainer.max_steps: 150, data.patches_per_epoch: 225, trainer.check_val_every_n_epoch: 1}
+overrides:
+  trainer.max_steps: 150
+  data.batch_size: 3
+  data.patches_per_epoch: 225
+  trainer.check_val_every_n_epoch: 1
+  model.inference.flips: false
 space:
   model.learning_rate: {type: log, low: 0.001, high: 0.05}
   model.weight_decay: {type: log, low: 0.001, high: 0.3}
