@@ -33,7 +33,7 @@ def vgg() -> str:
         network = networks.VGGEnsemble(shared=shared).eval().to(memory_format=torch.channels_last)
         run = TorchRunner(network, torch.device("cpu"), mixed_precision=shared)
         start = time.perf_counter()
-        Inference(margin=network.margin).probability(run, crop, np.ones((128, 128), bool))
+        Inference(32, 0, network.margin).probability(run, crop, np.ones((128, 128), bool))
         seconds[shared] = time.perf_counter() - start
     return (
         f"128 px crop: shared {seconds[True]:.1f} s, patch by patch {seconds[False]:.1f} s, ratio "

@@ -43,6 +43,7 @@ def record(references: list[str]) -> None:
             low, high = jackknife(system.counts, each.metric).interval
             row = tags | {
                 "model": system.label.removesuffix(f" from {tags['dataset']}"),
+                "hardware": tags.get("training_hardware", tags["hardware"]),
                 "low": max(low, 0),
                 "high": min(high, 1),
             }

@@ -60,7 +60,7 @@ def tabulate(group: Group, baseline: System) -> Table:
             )
             record |= {"difference": difference.value, "p": difference.p_value}
         record |= {name: float(system.values(metric).mean()) for metric, name in _COSTS.items()}
-        record["hardware"] = "; ".join(sorted({run.tags["hardware"] for run in system.runs}))
+        record["hardware"] = "; ".join(sorted({_hardware(run.tags) for run in system.runs}))
         records.append(record)
     tested = [record for record in records if "p" in record]
     for record, corrected in zip(tested, holm([record["p"] for record in tested]), strict=True):
@@ -97,6 +97,12 @@ def tabulate(group: Group, baseline: System) -> Table:
         names,
         cells,
     )
+
+
+def _hardware(tags: dict[str, str]) -> str:
+    scored = tags["hardware"]
+    trained = tags.get("training_hardware", scored)
+    return scored if trained == scored else f"{trained} to train and {scored} to score"
 
 
 def _title(group: Group) -> str:
