@@ -1,6 +1,7 @@
-"""Time single parts: python benchmarks/parts.py [fuzzy vgg cache loading python]"""
+"""Time single parts: python benchmarks/parts.py [fuzzy vgg cache loading python verbs]"""
 
 import os
+import shutil
 import sys
 import tempfile
 import time
@@ -9,15 +10,16 @@ from pathlib import Path
 import cv2
 import numpy as np
 import torch
-from timing import fastest, photographs
+from timing import COMMAND, fastest, photographs, whole_process
 
-from retina_lightning import Preparation, data, load_model, measure_vessels, networks
+from retina_lightning import Preparation, data, fit, load_model, measure_vessels, networks
 from retina_lightning.data.samples import PARTS
 from retina_lightning.imaging import read_photograph
 from retina_lightning.imaging.fuzzy import UNTUNED, fuzzy_edges
 from retina_lightning.inference.windows import Inference
 from retina_lightning.networks.running import TorchRunner
 from retina_lightning.workflows.config import resolve
+from retina_lightning.workflows.trainer import tuned_process
 
 
 def fuzzy() -> str:
@@ -51,18 +53,22 @@ def cache() -> str:
             lambda: [
                 cv2.resize(cv2.imread(path), (384, 384), interpolation=cv2.INTER_AREA)
                 for path in paths
-            ],
-            1,
+            ]
         )
-        dataset = data.GradeFolder(root=scratch)
-        dataset.preparation = Preparation(384, square=True)
-        os.environ["RETINA_CACHE"] = f"{scratch}/.cache"
-        ours = fastest(lambda: dataset.inspect(PARTS), 1)
+
+        def build() -> None:
+            dataset = data.GradeFolder(root=scratch)
+            dataset.preparation = Preparation(384, square=True)
+            os.environ["RETINA_CACHE"] = tempfile.mkdtemp(prefix=".", dir=scratch)
+            dataset.inspect(PARTS)
+
+        ours = fastest(build)
         del os.environ["RETINA_CACHE"]
-    return f"135 x 8 MP: ours {ours:.1f} s, plain loop {plain:.1f} s, ratio {plain / ours:.1f}"
+    return f"135 x 8 MP: ours {ours:.2f} s, plain loop {plain:.2f} s, ratio {plain / ours:.1f}"
 
 
 def loading() -> str:
+    @tuned_process()
     def share(config: str) -> str:
         task, dataset, _ = resolve(config).instantiate()
         dataset.preparation = task.preparation
@@ -98,6 +104,27 @@ def python() -> str:
     return "; ".join(times)
 
 
-PARTS_TIMED = {part.__name__: part for part in (fuzzy, vgg, cache, loading, python)}
+def verbs() -> str:
+    """`export` of a run, and `compare` of 100 copies of it as 20 systems with five seeds."""
+    with tempfile.TemporaryDirectory() as scratch:
+        os.environ["MLFLOW_TRACKING_URI"] = f"sqlite:///{scratch}/mlflow.db"
+        run = fit("fast_unet_stare", {"trainer.max_steps": 5, "trainer.enable_progress_bar": False})
+        for index in range(100):
+            tags = {"system": index // 5, "label": index // 5, "seed": index % 5, "recipe": index}
+            copy = run.store.create("copy", "fit", run.tags | {"mlflow.runName": "copy"})
+            with copy.active():
+                copy.log(run.metrics, tags={key: str(value) for key, value in tags.items()})
+                shutil.copytree(run.folder / "test", copy.folder / "test")
+        commands = {
+            "export": ["--model", run.id, "--output", f"{scratch}/model.onnx"],
+            "compare": ["copy", "--output", f"{scratch}/comparison"],
+        }
+        return "; ".join(
+            f"{verb} {whole_process([*COMMAND, verb, *words])[0]:.1f} s"
+            for verb, words in commands.items()
+        )
+
+
+PARTS_TIMED = {part.__name__: part for part in (fuzzy, vgg, cache, loading, python, verbs)}
 for name in sys.argv[1:] or PARTS_TIMED:
     print(f"{name}: {PARTS_TIMED[name]()}", flush=True)

@@ -133,7 +133,9 @@ def test_a_cached_photograph_is_what_predict_gives_the_grader():
     dataset.preparation = preparation = Preparation(61, square=True)
     sample = dataset.samples[0]
     view = open_for_grading(preparation, sample.image)
-    assert np.array_equal(dataset.prepared(sample), preparation.enhance(view.pixels, view.inside))
+    expected = preparation.enhance(view.pixels, view.inside)
+    for _ in ("written", "read"):
+        assert np.array_equal(dataset.prepared(sample), expected)
 
 
 def test_an_epoch_has_each_photograph_once_or_each_grade_alike():

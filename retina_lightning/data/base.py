@@ -4,7 +4,7 @@ import inspect
 import json
 from collections.abc import Iterator
 from dataclasses import replace
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path
 from typing import Any, ClassVar, Literal
 
@@ -184,11 +184,10 @@ class RetinaData(LightningDataModule):
             *(cls for cls in type(self).__mro__ if issubclass(cls, RetinaData)),
             *map(type, preparation.steps),
         )
-        files = [*sample.files, *(Path(inspect.getfile(item)) for item in code)]
         key = digest(
             json.dumps(
                 [
-                    [*map(stamp, files)],
+                    [*map(stamp, sample.files), *map(_source_stamp, code)],
                     preparation_settings(preparation),
                     [s.cache_key() for s in preparation.steps],
                 ]
@@ -216,6 +215,11 @@ class RetinaData(LightningDataModule):
             worker_init_fn=_one_thread,
             generator=torch.Generator(),  # Or starting an epoch would draw from torch's own.
         )
+
+
+@cache
+def _source_stamp(code: Any) -> str:
+    return stamp(Path(inspect.getfile(code)))
 
 
 def _one_thread(worker: int) -> None:

@@ -52,15 +52,17 @@ class GradeData(RetinaData):
         if not (self.preparation.diameter and self.preparation.square):
             raise UserError("A grader's preparation needs a diameter, and `square: true`.")
         path = self.cache_path(sample, Preparation(self.preparation.diameter, square=True), ".npz")
-        if not path.exists():
-            view = open_for_grading(self.preparation, sample.image)
-            layers = cv2.cvtColor(view.pixels, cv2.COLOR_RGB2RGBA)
-            layers[..., 3] = view.inside
-            marks = [sha256(sample.image)[:16], digest(layers.data)]
-            with atomic(path) as partial:
-                np.savez(partial, layers=_pack(layers), fingerprints=marks)
-        with np.load(path) as stored:
-            return stored[name]
+        if path.exists():
+            with np.load(path) as stored:
+                return stored[name]
+        view = open_for_grading(self.preparation, sample.image)
+        layers = cv2.cvtColor(view.pixels, cv2.COLOR_RGB2RGBA)
+        layers[..., 3] = view.inside
+        marks = np.array([sha256(sample.image)[:16], digest(layers.data)])
+        entry: dict[str, Any] = {"layers": _pack(layers), "fingerprints": marks}
+        with atomic(path) as partial:
+            np.savez(partial, **entry)
+        return entry[name]
 
     def fingerprints(self, sample: Sample) -> frozenset[str]:
         return frozenset(self._cached(sample, "fingerprints").tolist())

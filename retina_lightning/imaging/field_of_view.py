@@ -51,6 +51,8 @@ def _outline(small: np.ndarray) -> np.ndarray | None:
     # Wide enough to take off the tab that many cameras put on the rim.
     opening = np.ones((min(height, width) // 40 * 2 + 1,) * 2, np.uint8)
     opened = cv2.morphologyEx(distance, cv2.MORPH_OPEN, opening)
+    off_frame = np.zeros(distance.shape, bool)
+    off_frame[2:-2, 2:-2] = True
 
     best, best_rank = None, -np.inf
     for level in np.unique((contrast * np.geomspace(0.015, 0.7, 10)).astype(int)):
@@ -59,11 +61,11 @@ def _outline(small: np.ndarray) -> np.ndarray | None:
         if not contours:
             break
         hull = cv2.convexHull(max(contours, key=cv2.contourArea))
-        line = cv2.polylines(np.zeros_like(distance), [hull], True, 1).view(bool)
-        strength = edges[2:-2, 2:-2][line[2:-2, 2:-2]]
+        line = np.flatnonzero(cv2.polylines(np.zeros_like(distance), [hull], True, 1).view(bool))
+        strength = edges.take(line[off_frame.take(line)])
         support = float((np.tanh(2 * strength) - 0.45).sum())
         # A hull that has leaked into an uneven surround runs along the frame.
-        rank = support - 0.5 * (np.count_nonzero(line) - strength.size)
+        rank = support - 0.5 * (line.size - strength.size)
         if support > 0.05 * min(height, width) and rank > best_rank:
             best, best_rank = hull, rank
     if best is None:
