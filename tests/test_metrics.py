@@ -113,6 +113,20 @@ def test_a_missing_grade_is_undefined_and_spares_the_rest():
     assert found["macro_f1"] == found["kappa"] == 1
 
 
+def test_cut_points_give_each_grade_its_share_even_the_rarest():
+    random = np.random.default_rng(0)
+    truth = np.repeat(np.arange(5), [120, 30, 30, 15, 5])
+    probabilities = 0.3 * np.eye(5)[truth] + 0.7 * random.dirichlet(np.ones(5), len(truth))
+    given = choose_grade(probabilities, grades.choose_cut_points(truth, probabilities))
+    assert np.bincount(given).tolist() == [120, 30, 30, 15, 5]
+
+
+def test_grades_that_validation_lacks_can_still_be_given():
+    truth = np.array([0, 0, 2])
+    cuts = grades.choose_cut_points(truth, 0.9 * np.eye(5)[truth] + 0.02)
+    assert choose_grade(np.eye(5), cuts).tolist() == [0, 1, 2, 3, 4]
+
+
 def test_cut_points_undo_a_model_that_hedges():
     truth = np.arange(100) % 5
     hedged = 0.5 * np.eye(5)[truth] + 0.1

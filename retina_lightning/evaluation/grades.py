@@ -51,15 +51,12 @@ def grade_metrics(
 
 
 def choose_cut_points(truth: np.ndarray, probabilities: np.ndarray) -> tuple[float, ...]:
-    """Evenly spaced cut points of highest kappa.
+    """The cut points that give each grade to as many photographs as truly have it.
 
-    An offset and a spacing are all that is fitted: four free points follow the noise of a
-    validation set of a few hundred photographs.
+    Searching for the highest kappa follows the noise of a few hundred photographs, and may never
+    give a rare grade at all. A grade that `truth` lacks counts as one photograph, rightly scored.
     """
-    expected = expected_grade(probabilities)
-    steps = np.arange(GRADES - 1) - (GRADES - 2) / 2
-    offsets = sorted(np.linspace(-0.6, 0.6, 13), key=abs)
-    spacings = sorted(np.linspace(0.4, 1.2, 9), key=lambda spacing: abs(spacing - 1))
-    candidates = [2 + offset + spacing * steps for spacing in spacings for offset in offsets]
-    scores = [kappa(confusion_matrix(truth, np.digitize(expected, cuts))) for cuts in candidates]
-    return tuple(candidates[int(np.nan_to_num(scores, nan=-1).argmax())].round(6).tolist())
+    absent = np.setdiff1d(np.arange(GRADES), truth)
+    ranked = np.sort(np.append(expected_grade(probabilities), absent))
+    below = np.bincount(np.append(truth, absent)).cumsum()[:-1]
+    return tuple(((ranked[below - 1] + ranked[below]) / 2).round(6).tolist())
