@@ -15,7 +15,7 @@ model:
         - class_path: retina_lightning.imaging.Gamma
           init_args: {exponent: 0.8}
         - class_path: retina_lightning.imaging.Standardise
-    inference: {window: 48, overlap: 0.25, mixed_precision: true}
+    inference: {mixed_precision: true}
     loss:
       class_path: retina_lightning.tasks.Dice
     learning_rate: 0.001
