@@ -6,13 +6,11 @@ model:
       class_path: retina_lightning.networks.EAMRNet
     preparation:
       steps:
-        - class_path: retina_lightning.imaging.GreenChannel
+        - class_path: retina_lightning.imaging.Grey
         - class_path: retina_lightning.imaging.Normalise
         - class_path: retina_lightning.imaging.CLAHE
-          init_args: {clip_limit: 4, tiles: 16}
         - class_path: retina_lightning.imaging.Gamma
           init_args: {exponent: 0.8}
-        - class_path: retina_lightning.imaging.Standardise
     inference: {window: 48, overlap: 0.25, mixed_precision: true}
     learning_rate: 0.001
     averaging: 0.995
