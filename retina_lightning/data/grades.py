@@ -84,7 +84,7 @@ class GradeData(RetinaData):
 
 
 def _pack(layers: np.ndarray) -> np.ndarray:
-    """Compress a square of four channels as small as PNG does, in a quarter of the time."""
+    """Compress a square of four channels nearly as small as PNG does, in a third of the time."""
     changes = np.diff(layers, axis=0, prepend=np.uint8(0))
     return np.frombuffer(zstandard.compress(changes.data, 1), np.uint8)
 
