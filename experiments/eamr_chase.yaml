@@ -1,4 +1,5 @@
-# EAMR-Net with its paper's recipe. The paper does not give the patches in an epoch.
+# EAMR-Net with its paper's recipe. The paper gives neither the patches in an epoch, nor the
+# channel and settings of its enhancement. Those and the last step were chosen on validation data.
 model:
   class_path: retina_lightning.tasks.Segmentation
   init_args:
@@ -6,11 +7,13 @@ model:
       class_path: retina_lightning.networks.EAMRNet
     preparation:
       steps:
-        - class_path: retina_lightning.imaging.Grey
+        - class_path: retina_lightning.imaging.GreenChannel
         - class_path: retina_lightning.imaging.Normalise
         - class_path: retina_lightning.imaging.CLAHE
+          init_args: {clip_limit: 4, tiles: 16}
         - class_path: retina_lightning.imaging.Gamma
           init_args: {exponent: 0.8}
+        - class_path: retina_lightning.imaging.Standardise
     inference: {window: 48, overlap: 0.25, mixed_precision: true}
     learning_rate: 0.001
     averaging: 0.995
@@ -26,8 +29,7 @@ data:
         init_args: {alpha: 120, sigma: 6, p: 0.15}
       - class_path: albumentations.GridDistortion
         init_args: {p: 0.15}
-      - class_path: albumentations.RandomBrightnessContrast
-        init_args: {brightness_limit: 0.1, contrast_limit: 0.2, p: 0.5}
+      - class_path: retina_lightning.data.BrightnessContrast
 trainer:
   max_epochs: 100
   check_val_every_n_epoch: 10

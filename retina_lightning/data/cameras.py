@@ -1,6 +1,7 @@
-"""Augmentations that imitate other cameras and diseased eyes, on `LocalContrast` patches.
+"""Augmentations that imitate other cameras and diseased eyes, on patches of signed values.
 
-In that form a patch is signed contrast around zero, so blur, noise and lesions simply add.
+After `LocalContrast` or `Standardise` a patch lies around zero, so blur, noise and lesions simply
+add. Albumentations' own colour transforms would clip it to 0..1.
 """
 
 from typing import Any
@@ -14,6 +15,24 @@ def _field(random: np.random.Generator, shape: tuple[int, ...], grain: float) ->
     """(H, W) smooth noise of about unit size, whose features are `grain` pixels across."""
     coarse = random.standard_normal([int(side / grain) + 2 for side in shape[:2]], np.float32)
     return cv2.resize(coarse, shape[1::-1], interpolation=cv2.INTER_CUBIC)
+
+
+class BrightnessContrast(ImageOnlyTransform):
+    """Scale a patch's values and shift them, without clipping.
+
+    Args:
+        brightness: The largest shift, up or down.
+        contrast: The largest change of scale, as a share.
+        p: The share of patches changed.
+    """
+
+    def __init__(self, brightness: float = 0.5, contrast: float = 0.2, p: float = 0.5) -> None:
+        super().__init__(p=p)
+        self.brightness, self.contrast = brightness, contrast
+
+    def apply(self, img: np.ndarray, **params: Any) -> np.ndarray:
+        shift, change = map(float, self.random_generator.uniform(-1, 1, 2))
+        return img * (1 + self.contrast * change) + self.brightness * shift
 
 
 class OtherCamera(ImageOnlyTransform):
