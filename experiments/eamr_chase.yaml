@@ -16,7 +16,7 @@ model:
         - class_path: retina_lightning.imaging.Standardise
     inference: {window: 48, overlap: 0.25, mixed_precision: true}
     learning_rate: 0.001
-    averaging: 0.995
+    averaging: 0.999
 data:
   class_path: retina_lightning.data.CHASEDB1
   init_args:

@@ -45,7 +45,11 @@ class Parallel(nn.ModuleList):
 
     def forward(self, features: Tensor) -> Tensor:
         shape = (-1, -1, *features.shape[2:])
-        return torch.cat([branch(features).expand(shape) for branch in self], dim=1)
+        outputs = (branch(features).expand(shape) for branch in self)
+        # A pooled branch has no layout of its own, and would cost the whole result its.
+        return torch.cat(
+            [output.contiguous(memory_format=torch.channels_last) for output in outputs], dim=1
+        )
 
 
 class GlobalMean(nn.Module):
