@@ -1,10 +1,11 @@
 """Keep runs' scores in results.csv, and write docs/results.md from that file.
 
-python benchmarks/results.py [RUN...]
+python benchmarks/results.py [RUN_OR_SWEEP...]
 """
 
 import csv
 import sys
+from operator import itemgetter
 from pathlib import Path
 
 import jinja2
@@ -26,7 +27,8 @@ METRICS = [
     ),
     *("majority/accuracy", "majority/macro_accuracy", "parameters", "train/steps", "train/seconds"),
 ]
-FACTS = ["model", "dataset", "split", "pixel_sample", "hardware", "runs", "people", "low", "high"]
+KEY = ["model", "dataset", "split", "sweep"]
+FACTS = [*KEY, "pixel_sample", "hardware", "runs", "people", "low", "high"]
 
 
 def read(name: str) -> list[dict[str, str]]:
@@ -35,23 +37,23 @@ def read(name: str) -> list[dict[str, str]]:
 
 
 def record(references: list[str]) -> None:
-    """A newer result replaces the same model's on the same split."""
-    rows = {(row["model"], row["dataset"], row["split"]): row for row in read("results.csv")}
+    """A newer result replaces the same model's on the same split, in the same sweep if any."""
+    key = itemgetter(*KEY)
+    rows = {key(row): row for row in read("results.csv")}
     for each in group(find_runs(references)):
         for system in each.systems:
             tags = system.first.tags
             low, high = jackknife(system.counts, each.metric).interval
             row = tags | {
                 "model": system.label.removesuffix(f" from {tags['dataset']}"),
+                "sweep": next((name for name in references if f"sweep.{name}" in tags), ""),
                 "hardware": tags.get("training_hardware", tags["hardware"]),
                 "low": max(low, 0),
                 "high": min(high, 1),
             }
             row |= {"runs": len(system.runs), "people": len(system.counts)}
-            rows[row["model"], row["dataset"], row["split"]] = row | {
-                name: float(system.values(name).mean()) for name in METRICS
-            }
-    write_csv(HERE / "results.csv", [rows[key] for key in sorted(rows)], FACTS + METRICS)
+            rows[key(row)] = row | {name: float(system.values(name).mean()) for name in METRICS}
+    write_csv(HERE / "results.csv", sorted(rows.values(), key=key), FACTS + METRICS)
 
 
 def budget(row: dict[str, str]) -> str:
