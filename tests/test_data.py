@@ -115,6 +115,20 @@ def test_labels_move_with_their_patches():
     )
 
 
+def test_brightness_and_contrast_are_one_unclipped_line():
+    patch = np.random.default_rng(0).normal(size=(16, 16, 1)).astype(np.float32)
+    transform = data.BrightnessContrast(brightness=0.5, contrast=0.2, p=1)
+    transform.set_random_seed(0)
+    lines = []
+    for _ in range(50):
+        changed = transform(image=patch)["image"]
+        slope, offset = np.polyfit(patch.ravel(), changed.ravel(), 1)
+        np.testing.assert_allclose(changed, slope * patch + offset, atol=1e-5)
+        lines.append((slope, offset))
+    np.testing.assert_allclose(np.min(lines, axis=0), (0.8, -0.5), atol=0.07)
+    np.testing.assert_allclose(np.max(lines, axis=0), (1.2, 0.5), atol=0.07)
+
+
 def test_the_cache_notices_changed_files_and_settings(tmp_path):
     layouts.own_vessels(tmp_path, 3)
     dataset = data.VesselFolder(root=str(tmp_path))

@@ -170,6 +170,13 @@ def test_settling_takes_the_augmentations_out_of_the_normalisation():
     torch.testing.assert_close(variance(5, noise=30), variance(5, noise=0))
 
 
+@pytest.mark.parametrize("name", ["RandomBrightnessContrast", "GaussNoise", "RandomGamma"])
+def test_an_augmentation_that_clips_is_refused_only_after_a_signed_preparation(cli, name):
+    augmented = (*FIT, "--no-test", f"--data.augmentations=[albumentations.{name}]")
+    assert f"{name} loses negative values" in cli(*augmented, status=2).err
+    cli(*augmented, "--model.preparation.steps=[retina_lightning.imaging.CLAHE]")
+
+
 def test_gradients_can_be_clipped_in_mixed_precision():
     overrides = ["--model.optimizer=torch.optim.AdamW", "--trainer.precision=bf16-mixed"]
     clipped = [*SMALL_SEGMENTER, *overrides, "--trainer.gradient_clip_val=1"]

@@ -13,6 +13,7 @@ import torch
 from lightning.pytorch import LightningDataModule
 from torch.utils.data import DataLoader, Dataset, Sampler
 
+from retina_lightning.data.patches import Augmenter
 from retina_lightning.data.samples import (
     PARTS,
     Part,
@@ -52,6 +53,8 @@ class RetinaData(LightningDataModule):
     splits: ClassVar[tuple[str, ...]] = ("own",)
     # The arguments that decide which photographs are in which part.
     identifying: ClassVar[tuple[str, ...]] = ("root", "split", "fold", "validation_fold", "folds")
+
+    augmenter: Augmenter
 
     def __init__(
         self,

@@ -11,6 +11,8 @@ import cv2
 import numpy as np
 from torch.utils.data import Dataset
 
+from retina_lightning.errors import UserError
+
 
 @dataclass(frozen=True)
 class Source:
@@ -64,6 +66,20 @@ class Augmenter:
     def __init__(self, warp: Warp, augmentations: Sequence[albumentations.BasicTransform]) -> None:
         self.warp = warp
         self.transform = albumentations.Compose(list(augmentations)) if augmentations else None
+        self.signed = True  # Whether the preparation gives negative values.
+
+    def require_signs_kept(self, size: int, channels: int) -> None:
+        """Refuse transforms that take floats to lie in 0..1: they would erase the dark vessels."""
+        signed = np.random.default_rng(0).normal(0, 10, (size, size, channels)).astype(np.float32)
+        for transform in self.transform.transforms if self.transform else ():
+            with np.errstate(invalid="ignore"):
+                result = transform(image=signed.copy(), mask=np.ones_like(signed), force_apply=True)
+            if not result["image"].min() < 0:
+                raise UserError(
+                    f"The augmentation {type(transform).__name__} loses negative values, and this "
+                    "model's preparation gives them. Use retina_lightning.data.BrightnessContrast "
+                    "or OtherCamera, or a preparation whose last step gives values in 0..1."
+                )
 
     def __call__(
         self,
@@ -85,6 +101,9 @@ class Augmenter:
         if labels is not None:
             arrays["mask"] = cut(labels, cv2.INTER_LINEAR) * np.float32(1 / 255)
         if self.transform:
+            if not self.signed:
+                # Cubic interpolation overshoots, and a power of a negative value is undefined.
+                arrays["image"] = arrays["image"].clip(min=0)
             self.transform.set_random_seed(int(random.integers(2**31)))
             arrays = self.transform(**arrays)
         return arrays["image"], arrays.get("mask")

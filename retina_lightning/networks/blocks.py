@@ -46,7 +46,7 @@ class Parallel(nn.ModuleList):
     def forward(self, features: Tensor) -> Tensor:
         shape = (-1, -1, *features.shape[2:])
         outputs = (branch(features).expand(shape) for branch in self)
-        # A pooled branch has no layout of its own, and would cost the whole result its.
+        # With an expanded branch among its inputs, `cat` would not give channels-last.
         return torch.cat(
             [output.contiguous(memory_format=torch.channels_last) for output in outputs], dim=1
         )

@@ -42,7 +42,10 @@ def describe(
     description = Description(
         task.kind, network, data.preparation, task.inference, seen=seen, data=data.spec
     )
-    _require_matching_channels(description)
+    noise = np.random.default_rng(0).integers(256, size=(64, 64, 3), dtype=np.uint8)
+    prepared = data.preparation.enhance(noise, np.ones((64, 64), bool))
+    _require_matching_channels(description, prepared.shape[2])
+    data.augmenter.signed = bool(prepared.min() < 0)
 
     if last:
         stored = Description.from_json(checkpoints.read(last)[KEY], last, own_modules(description))
@@ -51,6 +54,9 @@ def describe(
                 "The training photographs have changed since the run began. Start a new run."
             )
         return stored
+    if data.augmenter.signed:
+        side = data.patch_size if isinstance(data, VesselData) else data.preparation.diameter
+        data.augmenter.require_signs_kept(side or len(prepared), prepared.shape[2])
     if config["init_from"]:
         parent, weights = checkpoints.load(
             find_model(config["init_from"], trainable=True), config["allow_import"]
@@ -70,14 +76,12 @@ def describe(
     return description
 
 
-def _require_matching_channels(description: Description) -> None:
+def _require_matching_channels(description: Description, channels: int) -> None:
     """A network that cannot take the preparation's output should say so before any training."""
-    pixels = np.random.default_rng(0).integers(256, size=(64, 64, 3), dtype=np.uint8)
-    prepared = description.preparation.enhance(pixels, np.ones((64, 64), bool))
-    expected = description.network.get("init_args", {}).get("in_channels", prepared.shape[2])
-    if expected != prepared.shape[2]:
+    expected = description.network.get("init_args", {}).get("in_channels", channels)
+    if expected != channels:
         raise UserError(
-            f"The preparation gives {prepared.shape[2]} channels, but model.network.in_channels is "
+            f"The preparation gives {channels} channels, but model.network.in_channels is "
             f"{expected}."
         )
 
