@@ -109,6 +109,14 @@ def test_a_sweep_is_shared_skips_what_is_done_and_is_compared(cli):
     } <= rows.keys()
 
 
+def test_a_sweep_is_tested_against_its_first_run_and_states_its_precision(cli):
+    file = sweep_file("ordered", seeds=[41], vary={"model.learning_rate": [0.02, 0.03, 0.01]})
+    cli("sweep", "--config", file, *SMALL_SEGMENTER, "--trainer.precision=32-true")
+    shown = cli("compare", "ordered", "--output", "out").out
+    assert "Differences are from fast_unet_chase learning_rate=0.02," in shown
+    assert "threads, precision 32-true." in shown
+
+
 def test_a_sweep_goes_on_past_a_failure_and_resumes_a_broken_run(cli):
     command = (
         "sweep",

@@ -17,7 +17,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--baseline",
         metavar="RUN",
-        help="the system to test the others against (default: the first)",
+        help="the system to test the others against (default: the first given, or first run)",
     )
 
 

@@ -18,7 +18,8 @@ def compare(
 
     Args:
         runs: Run ids, run names or sweep names.
-        baseline: The system that the others are tested against. The default is the first given.
+        baseline: The system that the others are tested against. The default is the first given,
+            or the one that a sweep ran first.
     """
     groups = group(find_runs(runs))
 

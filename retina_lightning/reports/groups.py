@@ -19,7 +19,10 @@ _PROTOCOL = ("task", "dataset", "split", "side", "field_of_view", "pixel_sample"
 
 
 def find_runs(references: Sequence[str]) -> list[Run]:
-    """A sweep's runs, a run by id, or all the runs of a name. Of repeats, the latest is kept."""
+    """A sweep's runs, a run by id, or all the runs of a name, each from the earliest.
+
+    Of repeats, the latest is kept.
+    """
     store = Store(create=False)
     everything = store.search()
     chosen: dict[tuple[str, ...], Run] = {}
@@ -40,8 +43,11 @@ def find_runs(references: Sequence[str]) -> list[Run]:
                 f"The run {found.name!r} has no test scores. Score it with: retina-lightning test "
                 f"--model {found.id}"
             )
-        for run in scored:
-            key = tuple(run.tags[name] for name in ("recipe", "test_set", *_PROTOCOL))
+        latest = {
+            tuple(run.tags[name] for name in ("recipe", "test_set", *_PROTOCOL)): run
+            for run in reversed(scored)
+        }
+        for key, run in latest.items():
             chosen.setdefault(key, run.readable())
     return list(chosen.values())
 

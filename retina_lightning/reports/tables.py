@@ -102,7 +102,9 @@ def tabulate(group: Group, baseline: System) -> Table:
 def _hardware(tags: dict[str, str]) -> str:
     scored = tags["hardware"]
     trained = tags.get("training_hardware", scored)
-    return scored if trained == scored else f"{trained} to train and {scored} to score"
+    both = scored if trained == scored else f"{trained} to train and {scored} to score"
+    # Processors of one name differ threefold in speed, by whether they have 16-bit arithmetic.
+    return f"{both}, precision {tags['precision']}" if "precision" in tags else both
 
 
 def _title(group: Group) -> str:
