@@ -5,14 +5,19 @@ python benchmarks/results.py [RUN_OR_SWEEP...]
 
 import csv
 import sys
+from collections.abc import Iterator
+from itertools import chain
 from operator import itemgetter
 from pathlib import Path
+from typing import Any
 
 import jinja2
 
 from retina_lightning.files import write_csv, write_text
-from retina_lightning.reports.groups import find_runs, group
-from retina_lightning.reports.statistics import jackknife
+from retina_lightning.reports.groups import Group, System, find_runs, group
+from retina_lightning.reports.tables import tabulate
+from retina_lightning.workflows.config_files import find_config
+from retina_lightning.workflows.sweeping import cells
 
 HERE = Path(__file__).parent
 SHARED = ("accuracy", "sensitivity", "specificity", "auc", "f1")
@@ -28,7 +33,9 @@ METRICS = [
     *("majority/accuracy", "majority/macro_accuracy", "parameters", "train/steps", "train/seconds"),
 ]
 KEY = ["model", "dataset", "split", "sweep"]
-FACTS = [*KEY, "pixel_sample", "hardware", "runs", "people", "low", "high"]
+FACTS = [*KEY, "pixel_sample", "hardware", "precision"]
+STATISTICS = ["runs", "people", "low", "high", "sd"]
+TESTS = ["difference", "difference_low", "difference_high", "p"]
 
 
 def read(name: str) -> list[dict[str, str]]:
@@ -36,24 +43,38 @@ def read(name: str) -> list[dict[str, str]]:
         return list(csv.DictReader(file))
 
 
+def baseline(each: Group, sweep: str) -> System:
+    """The system that comes first in the sweep's file, in whatever order they were run."""
+    labels = [cell.label for cell in cells(find_config(sweep, group="sweeps"))] if sweep else []
+    named = (system for label in labels for system in each.systems if system.label == label)
+    return next(named, each.systems[0])
+
+
+def results(reference: str) -> Iterator[dict[str, Any]]:
+    """A row for each system. Only a sweep's have equal budgets, and are tested against another."""
+    for each in group(find_runs([reference])):
+        sweep = reference if f"sweep.{reference}" in each.systems[0].first.tags else ""
+        table = {row["system"]: row for row in tabulate(each, baseline(each, sweep)).records}
+        for system in each.systems:
+            tags = system.first.tags
+            yield (
+                tags
+                | {name: table[system.label].get(name) for name in STATISTICS + TESTS * bool(sweep)}
+                | {name: float(system.values(name).mean()) for name in METRICS}
+                | {
+                    "model": system.label.removesuffix(f" from {tags['dataset']}"),
+                    "sweep": sweep,
+                    "hardware": tags.get("training_hardware", tags["hardware"]),
+                }
+            )
+
+
 def record(references: list[str]) -> None:
     """A newer result replaces the same model's on the same split, in the same sweep if any."""
     key = itemgetter(*KEY)
-    rows = {key(row): row for row in read("results.csv")}
-    for each in group(find_runs(references)):
-        for system in each.systems:
-            tags = system.first.tags
-            low, high = jackknife(system.counts, each.metric).interval
-            row = tags | {
-                "model": system.label.removesuffix(f" from {tags['dataset']}"),
-                "sweep": next((name for name in references if f"sweep.{name}" in tags), ""),
-                "hardware": tags.get("training_hardware", tags["hardware"]),
-                "low": max(low, 0),
-                "high": min(high, 1),
-            }
-            row |= {"runs": len(system.runs), "people": len(system.counts)}
-            rows[key(row)] = row | {name: float(system.values(name).mean()) for name in METRICS}
-    write_csv(HERE / "results.csv", sorted(rows.values(), key=key), FACTS + METRICS)
+    rows = {key(row): row for row in chain(read("results.csv"), *map(results, references))}
+    columns = FACTS + STATISTICS + TESTS + METRICS
+    write_csv(HERE / "results.csv", sorted(rows.values(), key=key), columns)
 
 
 def budget(row: dict[str, str]) -> str:
@@ -68,11 +89,23 @@ def budget(row: dict[str, str]) -> str:
     )
 
 
-def tables(metric: str) -> list[tuple[tuple[str, str], list[dict[str, str]]]]:
-    """The results that have this metric, by dataset and split, best first."""
+def hardware(row: dict[str, str]) -> str:
+    return row["hardware"] + (", bf16" if row["precision"] == "bf16-mixed" else "")
+
+
+def verdict(row: dict[str, str]) -> str:
+    if not row["p"]:
+        return "Baseline"
+    if float(row["p"]) >= 0.05:
+        return "Within noise"
+    return "Shows" if float(row["difference"]) > 0 else "Worse"
+
+
+def tables(metric: str, sweep: str = "") -> list[tuple[tuple[str, str], list[dict[str, str]]]]:
+    """A sweep's results that have this metric, by dataset and split, best first."""
     grouped: dict[tuple[str, str], list[dict[str, str]]] = {}
     for row in sorted(read("results.csv"), key=lambda row: -float(row[metric] or 0)):
-        if row[metric]:
+        if row[metric] and row["sweep"] == sweep:
             grouped.setdefault((row["dataset"], row["split"]), []).append(row)
     return sorted(grouped.items())
 
@@ -81,11 +114,19 @@ def render() -> str:
     environment = jinja2.Environment(trim_blocks=True, keep_trailing_newline=True)
     environment.filters |= {
         "score": lambda text: f"{float(text):.3f}" if text else "",
+        "signed": lambda text: f"{float(text):+.3f}" if text else "",
+        "p": lambda text: text and ("<0.001" if float(text) < 0.001 else f"{float(text):.3f}"),
         "budget": budget,
+        "hardware": hardware,
+        "verdict": verdict,
     }
     template = environment.from_string((HERE / "results.md.jinja").read_text(encoding="utf-8"))
     return template.render(
-        results=read("results.csv"), published=read("published.csv"), shared=SHARED, tables=tables
+        results=read("results.csv"),
+        published=read("published.csv"),
+        claims={row["config"]: row for row in read("published_ablations.csv")},
+        shared=SHARED,
+        tables=tables,
     )
 
 

@@ -101,6 +101,9 @@ def test_a_sweep_is_shared_skips_what_is_done_and_is_compared(cli):
         (np.mean(scores[1]), np.std(scores[1], ddof=1)), abs=1e-6
     )
     assert float(row["difference"]) == pytest.approx(np.diff(np.mean(scores, axis=1))[0], abs=0.02)
+    low, middle, high = (float(row[f"difference{end}"]) for end in ("_low", "", "_high"))
+    assert low < middle < high
+    assert middle == pytest.approx((low + high) / 2, abs=1e-5)
     assert rows["CHASEDB1", baseline]["p"] == ""
     assert {
         ("CHASEDB1", "Second observer"),

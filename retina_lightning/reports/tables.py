@@ -59,6 +59,7 @@ def tabulate(group: Group, baseline: System) -> Table:
                 system.seed_variance(main), baseline.seed_variance(main)
             )
             record |= {"difference": difference.value, "p": difference.p_value}
+            record["difference_low"], record["difference_high"] = difference.interval
         record |= {name: float(system.values(metric).mean()) for metric, name in _COSTS.items()}
         record["hardware"] = "; ".join(sorted({_hardware(run.tags) for run in system.runs}))
         records.append(record)
