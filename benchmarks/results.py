@@ -72,7 +72,11 @@ def results(reference: str) -> Iterator[dict[str, Any]]:
 def record(references: list[str]) -> None:
     """A newer result replaces the same model's on the same split, in the same sweep if any."""
     key = itemgetter(*KEY)
-    rows = {key(row): row for row in chain(read("results.csv"), *map(results, references))}
+    # As text, a negative number would be quoted against spreadsheet formulas.
+    kept = (
+        row | {name: float(row[name] or "nan") for name in TESTS} for row in read("results.csv")
+    )
+    rows = {key(row): row for row in chain(kept, *map(results, references))}
     columns = FACTS + STATISTICS + TESTS + METRICS
     write_csv(HERE / "results.csv", sorted(rows.values(), key=key), columns)
 
