@@ -14,7 +14,7 @@ from typing import Any
 import jinja2
 
 from retina_lightning.files import write_csv, write_text
-from retina_lightning.reports.groups import Group, System, find_runs, group
+from retina_lightning.reports.groups import find_runs, group
 from retina_lightning.reports.tables import tabulate
 from retina_lightning.workflows.config_files import find_config
 from retina_lightning.workflows.sweeping import cells
@@ -36,6 +36,8 @@ KEY = ["model", "dataset", "split", "sweep"]
 FACTS = [*KEY, "pixel_sample", "hardware", "precision"]
 STATISTICS = ["runs", "people", "low", "high", "sd"]
 TESTS = ["difference", "difference_low", "difference_high", "p"]
+# The sweeps that have equal budgets and tables of their own. Any other's rows are single results.
+COMPARED = ("benchmark", "eamr_ablations", "serr_ablations", "vgg_ablations")
 
 
 def read(name: str) -> list[dict[str, str]]:
@@ -43,18 +45,14 @@ def read(name: str) -> list[dict[str, str]]:
         return list(csv.DictReader(file))
 
 
-def baseline(each: Group, sweep: str) -> System:
-    """The system that comes first in the sweep's file, in whatever order they were run."""
-    labels = [cell.label for cell in cells(find_config(sweep, group="sweeps"))] if sweep else []
-    named = (system for label in labels for system in each.systems if system.label == label)
-    return next(named, each.systems[0])
-
-
 def results(reference: str) -> Iterator[dict[str, Any]]:
-    """A row for each system. Only a sweep's have equal budgets, and are tested against another."""
+    """A row for each system. The baseline is the first in the sweep's file, whichever ran first."""
+    sweep = reference if reference in COMPARED else ""
+    labels = [cell.label for cell in cells(find_config(sweep, group="sweeps"))] if sweep else []
     for each in group(find_runs([reference])):
-        sweep = reference if f"sweep.{reference}" in each.systems[0].first.tags else ""
-        table = {row["system"]: row for row in tabulate(each, baseline(each, sweep)).records}
+        named = (system for label in labels for system in each.systems if system.label == label)
+        records = tabulate(each, next(named, each.systems[0])).records
+        table = {row["system"]: row for row in records}
         for system in each.systems:
             tags = system.first.tags
             yield (
