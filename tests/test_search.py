@@ -1,4 +1,6 @@
+import threading
 import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -8,6 +10,8 @@ import yaml
 
 from layouts import SMALL_SEGMENTER, read_csv
 from retina_lightning.search import GrasshopperSampler, tune
+from retina_lightning.search.plan import StudyPlan
+from retina_lightning.search.storage import has_work, open_storage, reap
 from retina_lightning.tracking.address import redact
 from retina_lightning.tracking.store import Store
 
@@ -116,15 +120,80 @@ def test_a_poor_trial_is_pruned():
     assert Store().named("pruning_6")[0].record.info.status == "KILLED"
 
 
-@pytest.mark.parametrize("storage", ["sqlite:///study.db", "study.journal"])
-def test_a_dead_workers_trial_is_tried_again(storage):
+STORAGES = ["sqlite:///study.db", "study.journal"]
+
+
+def abandon(study, drawn=True):
+    """Leave a trial as a worker that died long ago would, and return its parameters."""
+    trial = study.ask()
+    if drawn:
+        trial.suggest_float("model.learning_rate", 1e-4, 0.01, log=True)
+    trial.set_user_attr("heartbeat", time.time() - 1000)
+    return trial.params
+
+
+@pytest.mark.parametrize("storage", STORAGES)
+def test_a_dead_workers_trial_keeps_its_place_and_is_tried_again(storage, monkeypatch):
     config = study_file("reaped", trials=1)
-    abandoned = tune(config, SMALL_SEGMENTER, storage=storage).study.ask()
-    rate = abandoned.suggest_float("model.learning_rate", 1e-4, 0.01, log=True)
-    abandoned.set_user_attr("heartbeat", time.time() - 1000)
+    lost = abandon(tune(config, SMALL_SEGMENTER, storage=storage).study)
+    enqueue = optuna.Study.enqueue_trial
+
+    def after_another_worker_has_looked(*arguments, **keywords):
+        tune(config, SMALL_SEGMENTER, storage=storage, trials=2)
+        enqueue(*arguments, **keywords)
+
+    monkeypatch.setattr(optuna.Study, "enqueue_trial", after_another_worker_has_looked)
     trials = tune(config, SMALL_SEGMENTER, storage=storage, trials=2).study.trials
     assert [trial.state.name for trial in trials] == ["COMPLETE", "FAIL", "COMPLETE"]
-    assert trials[2].params == {"model.learning_rate": rate}
+    assert trials[2].params == lost
+
+
+def test_a_worker_that_died_before_drawing_gives_its_place_back():
+    config = study_file("undrawn", trials=1)
+    abandon(tune(config, SMALL_SEGMENTER).study, drawn=False)
+    trials = tune(config, SMALL_SEGMENTER, trials=2).study.trials
+    assert [trial.state.name for trial in trials] == ["COMPLETE", "FAIL", "COMPLETE"]
+
+
+def test_a_trial_is_given_up_after_three_deaths():
+    study, plan = optuna.create_study(), StudyPlan("", RATE, trials=1)
+    lost = abandon(study)
+    for drawn in (False, True):
+        reap(study, 1)
+        assert has_work(study.trials, plan)
+        abandon(study, drawn)
+    reap(study, 1)
+    assert not has_work(study.trials, plan)
+    assert [trial.params for trial in study.trials] == [lost, {}, lost]
+    assert "died every time" in study.trials[-1].user_attrs["error"]
+
+
+@pytest.mark.parametrize("storage", STORAGES)
+def test_workers_that_reap_and_ask_at_once_try_a_lost_trial_once(storage, monkeypatch):
+    check = optuna.storages.RDBStorage.check_trial_is_updatable
+
+    def slow_check(*arguments):
+        check(*arguments)
+        time.sleep(0.05)  # Between reading a trial's state and writing it.
+
+    monkeypatch.setattr(optuna.storages.RDBStorage, "check_trial_is_updatable", slow_check)
+    studies = [
+        optuna.create_study(storage=open_storage(storage), study_name="race", load_if_exists=True)
+        for _ in range(4)
+    ]
+    together = threading.Barrier(len(studies), timeout=60)
+
+    def work(study):
+        together.wait()
+        dead = reap(study, 100)
+        together.wait()
+        return len(dead), study.ask().number
+
+    abandon(studies[0])
+    with ThreadPoolExecutor(len(studies)) as pool:
+        reaped, numbers = zip(*pool.map(work, studies), strict=True)
+    assert sum(reaped) == 1
+    assert len(set(numbers)) == len(studies)
 
 
 @pytest.mark.parametrize(

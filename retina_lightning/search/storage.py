@@ -12,6 +12,7 @@ from filelock import FileLock
 from optuna.exceptions import UpdateFinishedTrialError
 from optuna.storages.journal import JournalFileBackend
 from optuna.trial import FrozenTrial, TrialState
+from sqlalchemy import event
 
 from retina_lightning.errors import InputError, UserError
 from retina_lightning.search.plan import StudyPlan
@@ -72,24 +73,42 @@ def open_storage(address: str) -> optuna.storages.BaseStorage:
     if "://" not in address:
         Path(address).parent.mkdir(parents=True, exist_ok=True)
         return optuna.storages.JournalStorage(JournalFileBackend(address))
-    patience = {"connect_args": {"timeout": 60}} if address.startswith("sqlite") else {}
-    return optuna.storages.RDBStorage(address, engine_kwargs=patience)
+    if not address.startswith("sqlite"):
+        return optuna.storages.RDBStorage(address)
+    storage = optuna.storages.RDBStorage(address, engine_kwargs={"connect_args": {"timeout": 60}})
+    # SQLite ignores the row locks with which Optuna gives a trial to one worker alone.
+    event.listen(storage.engine, "begin", lambda link: link.exec_driver_sql("BEGIN IMMEDIATE"))
+    return storage
 
 
-def counts(trial: FrozenTrial) -> bool:
-    """Whether a trial uses up budget. One that was lost with its worker does not."""
-    return trial.state != TrialState.WAITING and (
-        trial.state != TrialState.FAIL or "error" in trial.user_attrs
-    )
+def is_retry(trial: FrozenTrial) -> bool:
+    return "fixed_params" in trial.system_attrs
 
 
-def has_budget(trials: list[FrozenTrial], plan: StudyPlan) -> bool:
+def _takes_a_place(trial: FrozenTrial) -> bool:
+    """A lost trial keeps its place for its retry, so that no other worker can take it meanwhile."""
+    empty = trial.state == TrialState.FAIL and not trial.params and "error" not in trial.user_attrs
+    return not (is_retry(trial) or empty)
+
+
+def _has_time(trials: list[FrozenTrial], plan: StudyPlan) -> bool:
+    """Time that was lost with a worker is not counted."""
     seconds = sum(
-        trial.duration.total_seconds() for trial in trials if trial.duration and counts(trial)
+        trial.duration.total_seconds()
+        for trial in trials
+        if trial.duration and (trial.state != TrialState.FAIL or "error" in trial.user_attrs)
     )
-    return sum(map(counts, trials)) < plan.trials and (
-        plan.hours is None or seconds < 3600 * plan.hours
-    )
+    return plan.hours is None or seconds < 3600 * plan.hours
+
+
+def has_work(trials: list[FrozenTrial], plan: StudyPlan) -> bool:
+    """Whether a retry is waiting, or there is a place for a new trial."""
+    waiting = any(trial.state == TrialState.WAITING for trial in trials)
+    return (waiting or has_place(trials, plan)) and _has_time(trials, plan)
+
+
+def has_place(trials: list[FrozenTrial], plan: StudyPlan) -> bool:
+    return sum(map(_takes_a_place, trials)) < plan.trials
 
 
 @contextmanager
@@ -126,7 +145,8 @@ def reap(study: optuna.Study, seconds: float) -> list[FrozenTrial]:
                         "error", "Its worker died every time."
                     )
                 study.tell(trial.number, state=TrialState.FAIL)
-                if attempt < _MOST_ATTEMPTS:
-                    study.enqueue_trial(trial.params, user_attrs={"attempt": attempt + 1})
+                params = trial.system_attrs.get("fixed_params", trial.params)
+                if params and attempt < _MOST_ATTEMPTS:
+                    study.enqueue_trial(params, user_attrs={"attempt": attempt + 1})
                 dead.append(trial)
     return dead

@@ -19,7 +19,15 @@ from retina_lightning.data.samples import digest
 from retina_lightning.errors import InputError, Interrupted, UserError
 from retina_lightning.search.plan import Range, StudyPlan, as_overrides
 from retina_lightning.search.report import write_report
-from retina_lightning.search.storage import has_budget, heartbeat, open_study, reap, storage_address
+from retina_lightning.search.storage import (
+    has_place,
+    has_work,
+    heartbeat,
+    is_retry,
+    open_study,
+    reap,
+    storage_address,
+)
 from retina_lightning.tasks.base import Task
 from retina_lightning.tracking.address import redact
 from retina_lightning.tracking.store import Run, Store
@@ -173,7 +181,7 @@ class _Worker:
             for dead in reap(self.study, self.plan.heartbeat):
                 self._mark(dead.number, "KILLED")
             trials = self.study.get_trials(deepcopy=False)
-            if has_budget(trials, self.plan):
+            if has_work(trials, self.plan):
                 with suppress(UpdateFinishedTrialError):  # Others took this worker for dead.
                     self.study.optimize(self._objective, n_trials=1, catch=_TrialFailed)
             elif any(trial.state == TrialState.RUNNING for trial in trials):
@@ -182,8 +190,8 @@ class _Worker:
                 return
 
     def _objective(self, trial: optuna.Trial) -> float:
-        earlier = [t for t in self.study.get_trials(deepcopy=False) if t.number < trial.number]
-        if not has_budget(earlier, self.plan):
+        *earlier, own = self.study.get_trials(deepcopy=False)[: trial.number + 1]
+        if not (is_retry(own) or has_place(earlier, self.plan)):
             raise _TrialFailed  # Another worker took the last place at the same moment.
         with heartbeat(trial, self.plan.heartbeat):
             self.study.sampler = self.plan.make_sampler(trial.number)
